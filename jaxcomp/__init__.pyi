@@ -30,7 +30,8 @@ from .models.rbf import (
     RBFNetwork as RBFNetwork,
     face_margins as face_margins,
 )
-from .models.ring import Cities as Cities, RingState as RingState, TSPRing as TSPRing, polish as polish
+from .models.ring import Cities as Cities, RingState as RingState, TSPRing as TSPRing
+from .polishing.polish import polish as polish
 from .runs.api import fit as fit, sweep as sweep
 from .runs.folds import folds as folds
 from .runs.loading import load as load

@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcomp.core.dataset import Dataset
 from jaxcomp.core.model import Prepared, with_array_leaves
+from jaxcomp.data.dataset import Dataset
 from jaxcomp.runs import blocks
 from jaxcomp.runs.api import fit, sweep
 from jaxcomp.runs.archive import Packer

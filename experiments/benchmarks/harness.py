@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from jaxcomp.core.machine import cores
+from jaxcomp.host.machine import cores
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxcomp.analysis.units import unit_masses, weights_of
-from jaxcomp.core.search import nearest
 from jaxcomp.runs.run import Run
+from jaxcomp.search.nearest import nearest
 
 _MOST_LINKED = 2_000  # Ward's method needs the distance of each pair.
 _MOST_CHOSEN = 12

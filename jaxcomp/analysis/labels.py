@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcomp.analysis.units import Placed, nearest_among, place, weights_of
-from jaxcomp.core.columns import as_numbers
-from jaxcomp.core.dataset import classes_and_codes, require_as_many
 from jaxcomp.core.rows import Rows
-from jaxcomp.core.search import Nearest
+from jaxcomp.data.columns import as_numbers
+from jaxcomp.data.dataset import classes_and_codes, require_as_many
 from jaxcomp.models.maps.scores import Matches, usage_scores
 from jaxcomp.runs.run import Run
+from jaxcomp.search.nearest import Nearest
 
 
 def label_units(run: Run, x: Any, labels: Any) -> Run:

@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.analysis.units import place, weights_of
-from jaxcomp.core.dataset import split_pair
 from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.machine import require_memory
-from jaxcomp.core.pages import padded, rounded_up
+from jaxcomp.data.dataset import split_pair
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.pages import padded, rounded_up
 from jaxcomp.models.maps.paths import edge_lengths
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.runs.run import Run

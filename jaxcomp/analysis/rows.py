@@ -9,8 +9,8 @@ from jaxcomp.analysis import clustering
 from jaxcomp.analysis.labels import classes_of, has_labels, unit_labels
 from jaxcomp.analysis.maps import lattice_of
 from jaxcomp.analysis.units import measured, place, unit_masses
-from jaxcomp.core.columns import is_frame
-from jaxcomp.core.names import match_columns
+from jaxcomp.data.columns import is_frame
+from jaxcomp.data.names import match_columns
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.runs.run import Run
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxcomp.core.search import nearest
 from jaxcomp.models.maps.prototypes import PrototypeModel
 from jaxcomp.runs.run import Run
+from jaxcomp.search.nearest import nearest
 
 
 class Placed(NamedTuple):

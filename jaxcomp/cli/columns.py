@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxcomp.core.columns import MOST_CATEGORIES
-from jaxcomp.core.names import find_column, listing, match_column
+from jaxcomp.data.columns import MOST_CATEGORIES
+from jaxcomp.data.names import find_column, listing, match_column
 from jaxcomp.io.tables import read_table
 
 _ID_NAMES = ("id", "index", "row", "no", "nr", "key")

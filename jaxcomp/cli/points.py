@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcomp.cli.columns import choose_features, named_columns, read_file, refuse_strays, row_names
-from jaxcomp.core.names import listing
+from jaxcomp.data.names import listing
 from jaxcomp.io.tsplib import is_tsplib, read_tsplib
 from jaxcomp.models.ring.cities import Cities
 

@@ -21,9 +21,9 @@ from jaxcomp.cli.columns import (
     with_ids,
 )
 from jaxcomp.cli.folder import Folder, chosen_run
-from jaxcomp.core.encoding import Encoding, Scaling
 from jaxcomp.core.model import Model
-from jaxcomp.core.names import listing, match_column, match_columns
+from jaxcomp.data.encoding import Encoding, Scaling
+from jaxcomp.data.names import listing, match_column, match_columns
 from jaxcomp.io.codebooks import read_cod
 from jaxcomp.io.tables import write_table
 from jaxcomp.models.maps.prototypes import PrototypeModel

@@ -13,8 +13,8 @@ from jaxcomp.cli.columns import Chosen, choose_columns, with_ids
 from jaxcomp.cli.flags import Models, builder, model_axes
 from jaxcomp.cli.folder import Folder
 from jaxcomp.cli.sweeping import swept
-from jaxcomp.core.names import listing
 from jaxcomp.core.pytree import declared_types
+from jaxcomp.data.names import listing
 from jaxcomp.io.tables import write_table
 from jaxcomp.runs.run import Run
 

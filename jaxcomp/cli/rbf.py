@@ -11,7 +11,7 @@ from jaxcomp.cli.columns import choose_columns
 from jaxcomp.cli.flags import builder, model_axes
 from jaxcomp.cli.folder import Folder
 from jaxcomp.cli.sweeping import swept
-from jaxcomp.core.names import listing
+from jaxcomp.data.names import listing
 from jaxcomp.models.rbf.trainings import TRAININGS
 from jaxcomp.runs.folds import folds
 from jaxcomp.runs.run import Run

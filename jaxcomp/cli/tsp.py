@@ -10,11 +10,12 @@ from jaxcomp.cli.flags import model_axes
 from jaxcomp.cli.folder import Folder
 from jaxcomp.cli.points import Points, read_points
 from jaxcomp.cli.sweeping import swept
-from jaxcomp.core.names import listing
+from jaxcomp.data.names import listing
 from jaxcomp.io.tables import write_table
 from jaxcomp.io.tsplib import read_tour, write_tour
-from jaxcomp.models.ring import Cities, TSPRing, polish
+from jaxcomp.models.ring import Cities, TSPRing
 from jaxcomp.models.ring.cities import starting_at
+from jaxcomp.polishing.polish import polish
 from jaxcomp.runs.api import fit
 from jaxcomp.runs.run import Run
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxcomp.core.kernel import barrier
+from jaxcomp.hints import barrier
 
 Distance: TypeAlias = str | Callable[[Array, Array], Array]
 

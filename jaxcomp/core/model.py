@@ -8,12 +8,12 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.encoding import float_dtype
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.rows import as_rows
 from jaxcomp.core.sampling import random_index
 from jaxcomp.core.schedules import Scheduled, evaluate, progress_at
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import float_dtype
+from jaxcomp.host.memo import Memo
 
 Goal = Literal["min", "max"] | None
 

@@ -15,8 +15,8 @@ from jaxtyping import Array, Float
 
 from jaxcomp.core.distances import dot
 from jaxcomp.core.lattice import Lattice, squared_gap
-from jaxcomp.core.pages import rounded_up
 from jaxcomp.core.tuning import gaussian
+from jaxcomp.host.pages import rounded_up
 
 Neighborhood: TypeAlias = str | Callable[[Array, Array], Array]
 

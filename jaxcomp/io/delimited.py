@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from jaxcomp.core.names import find_column, listing, match_column
+from jaxcomp.data.names import find_column, listing, match_column
 from jaxcomp.io.cells import as_text, decimal_mark
 from jaxcomp.io.layout import SAMPLE_ROWS, Layout, find_layout, find_separator, split_rows
 

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from jaxcomp.core.names import listing
+from jaxcomp.data.names import listing
 from jaxcomp.io.cells import FORMULA, GAPS, as_numbers, as_text, is_number, near_twins
 from jaxcomp.io.delimited import Cells, column_names, read_delimited, text_columns
 from jaxcomp.io.errors import naming_file

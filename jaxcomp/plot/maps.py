@@ -15,7 +15,7 @@ from jaxcomp import analysis
 from jaxcomp.analysis.clustering import as_clusters
 from jaxcomp.analysis.labels import class_votes
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.names import match_columns
+from jaxcomp.data.names import match_columns
 from jaxcomp.plot.axes import literal
 from jaxcomp.plot.cells import (
     EMPTY_COLOR,

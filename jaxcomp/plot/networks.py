@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from jaxcomp.core.columns import is_frame
-from jaxcomp.core.encoding import Scaling
+from jaxcomp.data.columns import is_frame
+from jaxcomp.data.encoding import Scaling
 from jaxcomp.models.rbf.network import RBFNetwork, evaluate
 from jaxcomp.plot.axes import axes_or_new, literal, thinned
 from jaxcomp.plot.legends import distinct_colors

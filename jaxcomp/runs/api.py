@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
-from jaxcomp.core.dataset import Dataset
+from jaxcomp.data.dataset import Dataset
 from jaxcomp.runs.checkpoints import checkpointing
 from jaxcomp.runs.driver import Driver
 from jaxcomp.runs.folds import Folds

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from jaxcomp.core.machine import require_memory
 from jaxcomp.core.pytree import is_array
+from jaxcomp.host.machine import require_memory
 
 FORMAT, VERSION = "jaxcomp", 1
 

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxcomp.core.machine import require_memory, usable_devices
-from jaxcomp.core.memo import size_in_bytes
 from jaxcomp.core.model import compiled_init, with_array_leaves
 from jaxcomp.core.sampling import key_from
+from jaxcomp.host.machine import require_memory, usable_devices
+from jaxcomp.host.memo import size_in_bytes
 from jaxcomp.runs.devices import block_width, compiled_advance, placed
 from jaxcomp.runs.jobs import Job
 

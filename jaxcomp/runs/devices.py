@@ -8,9 +8,9 @@ import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from jaxcomp.core.machine import cores, memory, usable_devices
 from jaxcomp.core.model import Model
 from jaxcomp.core.sampling import key_from
+from jaxcomp.host.machine import cores, memory, usable_devices
 
 WIDTHS = (1, 4, 16, 64, 256, 1024)
 """Lanes on one device. Few widths mean few compilations."""

@@ -13,8 +13,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core.pages import rounded_up
-from jaxcomp.core.threads import with_caller_config
+from jaxcomp.host.pages import rounded_up
+from jaxcomp.host.threads import with_caller_config
 from jaxcomp.runs.blocks import Block, form_blocks
 from jaxcomp.runs.devices import worker_count
 from jaxcomp.runs.jobs import Job

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.dataset import Dataset, require_as_many, split_pair
-from jaxcomp.core.encoding import distinct_labels
+from jaxcomp.data.dataset import Dataset, require_as_many, split_pair
+from jaxcomp.data.encoding import distinct_labels
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.model import MOST_STEPS, Model, Prepared
 from jaxcomp.core.pytree import is_array, suggestion
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.host.memo import Memo
 from jaxcomp.runs.folds import Folds
 from jaxcomp.runs.points import REPEATS, Point, identity, setting_of
 from jaxcomp.runs.provenance import provenance

@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-from jaxcomp.core.collective import OtherProcessFailed, gather_bytes
+from jaxcomp.host.collective import OtherProcessFailed, gather_bytes
 from jaxcomp.runs.archive import read_archive, write_entries
 from jaxcomp.runs.checkpoints import Interval, state_types
 from jaxcomp.runs.jobs import Job, Progress

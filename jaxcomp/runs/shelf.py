@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core.machine import memory
-from jaxcomp.core.pages import rounded_up
+from jaxcomp.host.machine import memory
+from jaxcomp.host.pages import rounded_up
 
 _SLAB_BYTES = 2**28
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from jaxcomp.core.names import find_column, match_columns
+from jaxcomp.data.names import find_column, match_columns
 from jaxcomp.io.tables import read_table, write_table
 
 CLEAN = """\

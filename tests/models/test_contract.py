@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
-from jaxcomp.core.dataset import split_pair
+from jaxcomp.data.dataset import split_pair
 from jaxcomp.testing import CHECKS, Case
 
 

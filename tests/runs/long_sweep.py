@@ -9,7 +9,7 @@ from unittest import mock
 import jax
 
 import jaxcomp as jc
-from jaxcomp.core import encoding
+from jaxcomp.data import encoding
 from jaxcomp.runs.checkpoints import Interval
 from tests.runs.toy import ROWS, RunningMean
 

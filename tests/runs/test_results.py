@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import jaxcomp as jc
-from jaxcomp.core.dataset import Dataset
+from jaxcomp.data.dataset import Dataset
 from tests.runs.toy import ROWS, RunningMean
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
-from jaxcomp.core import encoding
+from jaxcomp.data import encoding
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(100, 1, (600, 3))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import jaxcomp as jc
-from jaxcomp.core.machine import cores
+from jaxcomp.host.machine import cores
 from jaxcomp.runs.shelf import Shelf
 from jaxcomp.testing import Case, check_contract, it_lowers_for_accelerators_exactly
 from tests.runs.toy import ONES, ROWS, RunningMean

@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.distances import toward
-from jaxcomp.core.kernel import one_kernel
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.core.model import Goal, required
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows
 from jaxcomp.core.schedules import Scheduled
+from jaxcomp.hints import one_kernel
 from jaxcomp.models.fields.inputs import TUNING_CURVES, check_sheet, tuning_curve
 from jaxcomp.models.fields.lateral import Gaussian, MexicanHat, Sheet, SparseHat, firing_rows
 from jaxcomp.models.maps.online import moved

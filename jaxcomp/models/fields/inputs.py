@@ -8,10 +8,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
-from jaxcomp.core.columns import as_numbers
-from jaxcomp.core.encoding import float_dtype
 from jaxcomp.core.pytree import suggestion
 from jaxcomp.core.tuning import BASES
+from jaxcomp.data.columns import as_numbers
+from jaxcomp.data.encoding import float_dtype
 
 TUNING_CURVES = ("gaussian", "inverse_multiquadric")
 """The radial bases that fall with distance."""

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxcomp.core.kernel import barrier
 from jaxcomp.core.tuning import gaussian
+from jaxcomp.hints import barrier
 
 Sheet = Float[Array, "rows columns"]
 

@@ -10,14 +10,14 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.kernel import entry, one_kernel
 from jaxcomp.core.model import Goal, Model, Prepared, with_array_leaves
-from jaxcomp.core.pages import map_pages
 from jaxcomp.core.pytree import known_numbers, param, pytree
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Scheduled, Staircase
 from jaxcomp.core.tuning import gaussian
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.hints import entry, one_kernel
+from jaxcomp.host.pages import map_pages
 from jaxcomp.models.fields.blobs import random_blobs
 from jaxcomp.models.fields.gratings import orientation_scores
 from jaxcomp.models.fields.inputs import check_sheet, finite_array

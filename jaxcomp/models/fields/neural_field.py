@@ -9,11 +9,11 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.kernel import get, one_kernel
 from jaxcomp.core.model import Goal, Model, Prepared
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.tuning import gaussian
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.hints import get, one_kernel
 from jaxcomp.models.fields.bumps import find_bumps
 from jaxcomp.models.fields.inputs import finite_array
 from jaxcomp.models.fields.lateral import Gaussian, MexicanHat, SparseHat, firing_rows

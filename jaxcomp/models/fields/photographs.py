@@ -9,10 +9,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.encoding import float_dtype
-from jaxcomp.core.kernel import get
-from jaxcomp.core.pages import next_power_of_2
 from jaxcomp.core.sampling import random_index, random_uniform
+from jaxcomp.data.encoding import float_dtype
+from jaxcomp.hints import get
+from jaxcomp.host.pages import next_power_of_2
 from jaxcomp.models.fields.inputs import finite_array
 
 BLUR_LEVELS = 5

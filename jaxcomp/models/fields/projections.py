@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxcomp.core.kernel import get, put
+from jaxcomp.hints import get, put
 
 Weights = Float[Array, "rows columns size size"]
 PerUnit = Callable[[Array, Array], Array]

@@ -9,10 +9,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.kernel import barrier
 from jaxcomp.core.model import Goal, Model, Prepared
 from jaxcomp.core.pytree import param, pytree
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.hints import barrier
 from jaxcomp.models.fields.bumps import find_bumps
 from jaxcomp.models.fields.gratings import coherence, orientation_scores
 from jaxcomp.models.fields.inputs import check_sheet

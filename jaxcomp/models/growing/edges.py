@@ -14,8 +14,8 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Int
 
-from jaxcomp.core.kernel import get, put
 from jaxcomp.core.pytree import pytree
+from jaxcomp.hints import get, put
 
 T = TypeVar("T")
 

@@ -11,20 +11,20 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxcomp.core.distances import distance_between
-from jaxcomp.core.kernel import get
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.model import MOST_STEPS, Goal, required
 from jaxcomp.core.neighborhoods import pull
-from jaxcomp.core.pages import next_power_of_2
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import progress_at
-from jaxcomp.core.winners import argmin, winner
+from jaxcomp.hints import get
+from jaxcomp.host.memo import Memo
+from jaxcomp.host.pages import next_power_of_2
 from jaxcomp.models.maps.online import block_steps, learn_online, moved
 from jaxcomp.models.maps.prototypes import ORDERS, LatticeModel, default_steps, room_to_grow
 from jaxcomp.models.maps.scores import Matches, distortion
 from jaxcomp.models.maps.starts import STARTS
+from jaxcomp.search.winner import argmin, winner
 
 _MOST_DEFAULT_UNITS = 1024
 _DIRECTIONS = np.array([[-1, 0], [0, -1], [0, 1], [1, 0]], np.int32)

@@ -11,14 +11,14 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.kernel import one_kernel
-from jaxcomp.core.machine import require_memory
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.model import MOST_STEPS, Goal, Prepared, required
-from jaxcomp.core.pages import rounded_up
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import Scheduled
+from jaxcomp.hints import one_kernel
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.memo import Memo
+from jaxcomp.host.pages import rounded_up
 from jaxcomp.models.growing.edges import Edges
 from jaxcomp.models.growing.loop import each_sample
 from jaxcomp.models.growing.rule import GasState, Moment, Rule

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxcomp.core.kernel import apart_if_large, barrier, get, one_kernel
+from jaxcomp.hints import apart_if_large, barrier, get, one_kernel
 
 T = TypeVar("T")
 

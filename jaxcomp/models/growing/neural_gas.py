@@ -9,16 +9,16 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.distances import dissimilarities, toward
-from jaxcomp.core.kernel import barrier, put
 from jaxcomp.core.lattice import MOST_UNITS
 from jaxcomp.core.model import required
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import Exponential, Scheduled
-from jaxcomp.core.winners import as_integers, first_least
+from jaxcomp.hints import barrier, put
 from jaxcomp.models.growing.loop import each_sample
 from jaxcomp.models.maps.online import moved
 from jaxcomp.models.maps.prototypes import ORDERS, PrototypeModel, PrototypeState, with_default_size
+from jaxcomp.search.winner import as_integers, first_least
 
 _SMALLEST_REACH = 1e-6  # Stands in for 0, where only the winner learns.
 

@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxcomp.core.kernel import barrier, get, put
 from jaxcomp.core.pytree import pytree
-from jaxcomp.core.winners import argmin, first_least
+from jaxcomp.hints import barrier, get, put
 from jaxcomp.models.growing.edges import Edges, Link
 from jaxcomp.models.growing.tiles import Grouped, grouped, moved_toward, placed, squared_distances, weights_of
+from jaxcomp.search.winner import argmin, first_least
 
 if TYPE_CHECKING:
     from jaxcomp.models.growing.growing_gas import GrowingNeuralGas

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxcomp.core.distances import dissimilarities, toward
-from jaxcomp.core.kernel import apart_if_large, barrier, get
+from jaxcomp.hints import apart_if_large, barrier, get
 
 Tiles = Float[Array, "groups units lanes"]
 Grouped = Float[Array, "groups lanes"]

@@ -9,21 +9,21 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
 from jaxcomp.core.distances import Distance, dot, split_gaps
 from jaxcomp.core.model import Prepared, required, with_array_leaves
 from jaxcomp.core.neighborhoods import smooth
-from jaxcomp.core.pages import over_pages, page_rows
-from jaxcomp.core.pruning import pruned_sums, pruned_two_nearest
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.ranking import best_units
 from jaxcomp.core.rows import Rows, as_rows, fold_rows, may_have_gaps, row_weights
 from jaxcomp.core.schedules import Scheduled
-from jaxcomp.core.search import Nearest, winners
-from jaxcomp.core.stream import Stream
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.stream import Stream
+from jaxcomp.host.pages import over_pages, page_rows
 from jaxcomp.models.maps.kohonen import KohonenMap
 from jaxcomp.models.maps.prototypes import PrototypeState
 from jaxcomp.models.maps.streaming import streamed_scores, streamed_sums
+from jaxcomp.search.nearest import Nearest, winners
+from jaxcomp.search.pruning import pruned_sums, pruned_two_nearest
+from jaxcomp.search.ranking import best_units
 
 
 @pytree

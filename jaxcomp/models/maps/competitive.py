@@ -9,17 +9,17 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.distances import DISTANCES, Distance, compiled_distance, distance_between, unit_length
-from jaxcomp.core.kernel import get
 from jaxcomp.core.lattice import MOST_UNITS
 from jaxcomp.core.model import required
-from jaxcomp.core.pages import map_rows
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import Exponential, Scheduled, evaluate, progress_at
-from jaxcomp.core.search import Nearest, has_nan
-from jaxcomp.core.winners import winner
+from jaxcomp.hints import get
+from jaxcomp.host.pages import map_rows
 from jaxcomp.models.maps.online import block_steps, learn_online, moved
 from jaxcomp.models.maps.prototypes import PrototypeModel, PrototypeState, with_default_size
+from jaxcomp.search.nearest import Nearest, has_nan
+from jaxcomp.search.winner import winner
 
 
 @pytree

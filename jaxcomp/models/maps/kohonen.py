@@ -10,14 +10,14 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxcomp.core.distances import DISTANCES, Distance
-from jaxcomp.core.encoding import float_dtype
 from jaxcomp.core.lattice import LATTICES, Lattice
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.model import Goal, required
 from jaxcomp.core.neighborhoods import NEIGHBORHOODS, Neighborhood
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.schedules import Exponential, Inverse, Linear, Scheduled
+from jaxcomp.data.encoding import float_dtype
+from jaxcomp.host.memo import Memo
 from jaxcomp.models.maps.prototypes import LatticeModel, PrototypeState
 from jaxcomp.models.maps.scores import Matches, distortion
 from jaxcomp.models.maps.starts import STARTS

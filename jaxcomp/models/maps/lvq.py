@@ -11,18 +11,18 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxcomp.core.distances import DISTANCES, Distance
-from jaxcomp.core.encoding import Encoding
-from jaxcomp.core.kernel import get
 from jaxcomp.core.lattice import MOST_UNITS
 from jaxcomp.core.model import Goal, required
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import Linear, Scheduled
-from jaxcomp.core.winners import winner
+from jaxcomp.data.encoding import Encoding
+from jaxcomp.hints import get
 from jaxcomp.models.maps.online import block_steps, learn_online, moved
 from jaxcomp.models.maps.prototypes import PrototypeModel, default_steps
 from jaxcomp.models.maps.scores import Matches
 from jaxcomp.models.maps.starts import from_samples
+from jaxcomp.search.winner import winner
 
 
 @pytree

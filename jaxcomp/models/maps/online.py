@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import Distance, dissimilarities, dot, negative_cosine, toward
-from jaxcomp.core.kernel import barrier, get, put, small_loop
-from jaxcomp.core.ranking import in_doubt
-from jaxcomp.core.winners import argmin
+from jaxcomp.hints import barrier, get, put, small_loop
+from jaxcomp.search.ranking import in_doubt
+from jaxcomp.search.winner import argmin
 
 Pull = Callable[..., Array]
 

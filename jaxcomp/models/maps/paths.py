@@ -12,10 +12,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import Distance, compiled_distance
-from jaxcomp.core.kernel import barrier, entry, get, one_kernel, put
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.pages import padded, rounded_up
-from jaxcomp.core.winners import as_integers, least
+from jaxcomp.hints import barrier, entry, get, one_kernel, put
+from jaxcomp.host.pages import padded, rounded_up
+from jaxcomp.search.winner import as_integers, least
 
 _LANES = 128
 _TARGETS = 8  # For each lane. A source with more takes several lanes.

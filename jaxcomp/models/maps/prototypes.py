@@ -10,19 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.encoding import Encoding, float_dtype
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.machine import require_memory
 from jaxcomp.core.model import Goal, Model, Prepared
-from jaxcomp.core.pages import next_power_of_2
 from jaxcomp.core.pytree import pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.sampling import row_chooser
-from jaxcomp.core.search import Nearest, nearest, winners
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import Encoding, float_dtype
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.pages import next_power_of_2
 from jaxcomp.models.maps import starts
 from jaxcomp.models.maps.rows import prototype_table
 from jaxcomp.models.maps.scores import Matches, lattice_scores, usage_scores
+from jaxcomp.search.nearest import Nearest, nearest, winners
 
 ORDERS = ("random", "sequential")
 

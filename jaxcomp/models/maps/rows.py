@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.dataset import Dataset, Table
 from jaxcomp.core.rows import CompleteRows, Rows
-from jaxcomp.core.search import has_nan
+from jaxcomp.data.dataset import Dataset, Table
+from jaxcomp.search.nearest import has_nan
 
 
 def prototype_table(dataset: Dataset, center: bool, gaps: bool, target: Any) -> Table:

@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.core.distances import Distance
-from jaxcomp.core.encoding import chunk_slices
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.core.neighborhoods import Neighborhood, smooth
 from jaxcomp.core.rows import Rows
-from jaxcomp.core.search import Nearest
+from jaxcomp.data.encoding import chunk_slices
 from jaxcomp.models.maps.paths import path_lengths
+from jaxcomp.search.nearest import Nearest
 
 _LEVELS = np.linspace(0, 1, 1001)
 

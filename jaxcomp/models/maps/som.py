@@ -7,16 +7,16 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.kernel import get
 from jaxcomp.core.model import required
 from jaxcomp.core.neighborhoods import pull
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
 from jaxcomp.core.schedules import Exponential, Scheduled
-from jaxcomp.core.winners import winner
+from jaxcomp.hints import get
 from jaxcomp.models.maps.kohonen import KohonenMap
 from jaxcomp.models.maps.online import block_steps, learn_online, moved
 from jaxcomp.models.maps.prototypes import ORDERS, PrototypeState, default_steps
+from jaxcomp.search.winner import winner
 
 
 @pytree

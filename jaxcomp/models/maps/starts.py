@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.columns import as_numbers
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import random_uniform
+from jaxcomp.data.columns import as_numbers
 
 STARTS = ("pca", "samples", "random")
 

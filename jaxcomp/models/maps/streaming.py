@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxcomp.core.rows import CompleteRows, Rows
-from jaxcomp.core.stream import Stream
+from jaxcomp.data.stream import Stream
 from jaxcomp.models.maps.rows import marked
 from jaxcomp.models.maps.scores import purity, quantiles_of
 

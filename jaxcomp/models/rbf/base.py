@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcomp.core.dataset import Dataset
 from jaxcomp.core.distances import DISTANCES, Distance
-from jaxcomp.core.encoding import Encoding
 from jaxcomp.core.model import Goal, Model, Prepared, required
 from jaxcomp.core.pytree import is_array, param, pytree
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.tuning import BASES
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import Encoding
 from jaxcomp.models.rbf.examples import Examples, as_examples, counted_rows, encode_examples, target_columns
 from jaxcomp.models.rbf.network import NORMS, RBFNetwork, evaluate
 from jaxcomp.models.rbf.outputs import REGRESSION_OUTPUTS

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset, Target, split_pair
-from jaxcomp.core.encoding import Encoding, float_dtype
-from jaxcomp.core.kernel import get
 from jaxcomp.core.rows import Rows, as_rows, fold_rows, row_weights
 from jaxcomp.core.sampling import row_chooser
+from jaxcomp.data.dataset import Dataset, Target, split_pair
+from jaxcomp.data.encoding import Encoding, float_dtype
+from jaxcomp.hints import get
 from jaxcomp.models.maps.rows import prototype_table
 from jaxcomp.models.rbf.outputs import OUTPUTS
 

@@ -10,16 +10,16 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
 from jaxcomp.core.distances import dot, unit_length
-from jaxcomp.core.encoding import Encoding
-from jaxcomp.core.machine import require_memory
 from jaxcomp.core.model import Goal, Model, Prepared, required
-from jaxcomp.core.pages import map_pages, map_rows
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, as_rows
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.tuning import gaussian
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import Encoding
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.pages import map_pages, map_rows
 from jaxcomp.models.rbf.network import RBFNetwork, squared_distances
 
 _MOST_UNITS = 3_000

@@ -10,11 +10,11 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.machine import require_memory
-from jaxcomp.core.memo import Memo
 from jaxcomp.core.model import with_array_leaves
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, row_weights
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.memo import Memo
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.design import Problem
 from jaxcomp.models.rbf.examples import Examples, as_examples, row_drawer

@@ -11,14 +11,14 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.encoding import Encoding, float_dtype
-from jaxcomp.core.kernel import barrier
 from jaxcomp.core.model import Prepared
 from jaxcomp.core.optimizer import Optimizer
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Linear, progress_at
+from jaxcomp.data.encoding import Encoding, float_dtype
+from jaxcomp.hints import barrier
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.examples import as_examples, counted_rows, mean_over_rows, row_drawer
 from jaxcomp.models.rbf.fixed import FixedUnitsRBF

@@ -12,7 +12,6 @@ from jaxcomp.core.model import MOST_STEPS, required
 from jaxcomp.core.pytree import is_array, param, pytree
 from jaxcomp.core.rows import CompleteRows, Rows, as_rows
 from jaxcomp.core.schedules import Linear, Scheduled
-from jaxcomp.core.search import winners
 from jaxcomp.models.maps.batch import move_to_means, sums_per_winner
 from jaxcomp.models.maps.competitive import Competitive
 from jaxcomp.models.maps.prototypes import PrototypeState
@@ -21,6 +20,7 @@ from jaxcomp.models.rbf.fixed import FixedUnitsRBF
 from jaxcomp.models.rbf.network import RBFNetwork
 from jaxcomp.models.rbf.outputs import OUTPUTS
 from jaxcomp.models.rbf.placement import distinct_rows, neighbor_distances
+from jaxcomp.search.nearest import winners
 
 _LMS_PASSES, _FEWEST_LMS_STEPS, _MOST_LMS_STEPS = 10, 20_000, 1_000_000
 

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxcomp.core.encoding import float_dtype
-from jaxcomp.core.memo import Memo
-from jaxcomp.core.pages import map_rows
 from jaxcomp.core.rows import Rows, fold_rows
+from jaxcomp.data.encoding import float_dtype
+from jaxcomp.host.memo import Memo
+from jaxcomp.host.pages import map_rows
 from jaxcomp.models.rbf.design import Problem, design, with_weights
 from jaxcomp.models.rbf.examples import Examples
 from jaxcomp.models.rbf.network import RBFNetwork

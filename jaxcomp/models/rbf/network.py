@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxcomp.core.distances import Distance, dissimilarities, distance_between, dot, unit_length
-from jaxcomp.core.encoding import Encoding
-from jaxcomp.core.pages import map_rows
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.tuning import BASES
+from jaxcomp.data.encoding import Encoding
+from jaxcomp.host.pages import map_rows
 from jaxcomp.models.rbf.outputs import OUTPUTS
 
 NORMS = ("euclidean", "manhattan", "chebyshev")

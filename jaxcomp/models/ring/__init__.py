@@ -1,7 +1,6 @@
-"""The travelling salesman: a self-organizing ring, and local search to polish its tours."""
+"""The travelling salesman: cities, and a self-organizing ring."""
 
 from jaxcomp.models.ring.cities import Cities
-from jaxcomp.models.ring.polishing import polish
 from jaxcomp.models.ring.ring import RingState, TSPRing
 
-__all__ = ["Cities", "RingState", "TSPRing", "polish"]
+__all__ = ["Cities", "RingState", "TSPRing"]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.columns import as_numbers
-from jaxcomp.core.machine import require_memory
 from jaxcomp.core.pytree import param, pytree
+from jaxcomp.data.columns import as_numbers
+from jaxcomp.host.machine import require_memory
 from jaxcomp.models.ring import metrics
 from jaxcomp.models.ring.places import Places
 

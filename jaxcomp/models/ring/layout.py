@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.encoding import float_dtype
 from jaxcomp.core.pytree import pytree
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import float_dtype
 from jaxcomp.models.ring import metrics
 from jaxcomp.models.ring.cities import Cities, starting_at
 from jaxcomp.models.ring.places import Places, in_slots, visit_places

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from jaxcomp.core.pages import next_power_of_2, padded
+from jaxcomp.host.pages import next_power_of_2, padded
 
 NEIGHBORS = 8
 _ALWAYS_NEAREST = 3

@@ -10,16 +10,16 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.kernel import one_kernel
 from jaxcomp.core.model import Goal, Model, Prepared
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.sampling import random_index
 from jaxcomp.core.tuning import gaussian
-from jaxcomp.models.ring.access import get, put
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.hints import one_kernel
 from jaxcomp.models.ring.layout import CityEncoding, Layout, lay_out
 from jaxcomp.models.ring.links import Links
 from jaxcomp.models.ring.metrics import edge_length
+from jaxcomp.polishing.access import get, put
 
 RADIUS_PER_GAIN = 4
 """In units along the ring. Calibrated so that a gain of 1 is good."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
-from jaxcomp.core.dataset import Dataset
+from jaxcomp.data.dataset import Dataset
 from jaxcomp.models.fields.field_som import twist
 
 SQUARE = np.random.default_rng(0).random((2000, 2))

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import jaxcomp as jc
-from jaxcomp.core import pages
-from jaxcomp.core.dataset import Dataset
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.host import pages
 from jaxcomp.models.maps.prototypes import PrototypeState
 
 X = np.random.default_rng(0).normal(size=(60, 3))

@@ -62,7 +62,7 @@ def test_ridge_and_sample_weights_match_scikit_learn():
 
 def test_the_pure_solve_matches_the_one_on_the_host():
     run = jc.fit(jc.PseudoInverseRBF(MANY[:6], ridge=0.1), (MANY, NOISY), scale=False)
-    model, data, *_ = run.model.prepare(jc.core.dataset.Dataset((MANY, NOISY), scale=False))
+    model, data, *_ = run.model.prepare(jc.data.dataset.Dataset((MANY, NOISY), scale=False))
     pure = jax.jit(lambda model: model.finish(model.init(jax.random.key(0), data), data))(model)
     np.testing.assert_allclose(pure.weights, run.internal_state.weights, atol=1e-3)
 

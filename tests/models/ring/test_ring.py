@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
-from jaxcomp.models.ring.moves import Problem
-from jaxcomp.models.ring.search import Stack, improve
-from jaxcomp.models.ring.tour import Tour
+from jaxcomp.polishing.moves import Problem
+from jaxcomp.polishing.search import Stack, improve
+from jaxcomp.polishing.tour import Tour
 from tests.compiled import copies_in_inner_loops
 
 RANDOM = np.random.default_rng(0).random((100, 2))

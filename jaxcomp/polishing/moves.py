@@ -9,9 +9,9 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxcomp.core.pytree import pytree
 from jaxcomp.core.sampling import random_index
-from jaxcomp.models.ring.access import entry, get
 from jaxcomp.models.ring.metrics import edge_length
-from jaxcomp.models.ring.tour import Tour
+from jaxcomp.polishing.access import entry, get
+from jaxcomp.polishing.tour import Tour
 
 MOST_EXCHANGES = 4
 _LEAST_GAIN = 1e-12  # Of the edges removed. Rounding errors are smaller, so no sequence of moves can cycle.

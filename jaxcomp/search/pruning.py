@@ -15,12 +15,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.core.distances import distance_between, dot
-from jaxcomp.core.kernel import barrier, get, one_kernel, put
-from jaxcomp.core.memo import Memo
-from jaxcomp.core.pages import rounded_up
-from jaxcomp.core.ranking import GROUP, ROUNDINGS, in_doubt, rank, search_again
-from jaxcomp.core.search import Nearest, in_order, nearest
-from jaxcomp.core.threads import threaded_map
+from jaxcomp.hints import barrier, get, one_kernel, put
+from jaxcomp.host.memo import Memo
+from jaxcomp.host.pages import rounded_up
+from jaxcomp.host.threads import threaded_map
+from jaxcomp.search.nearest import Nearest, in_order, nearest
+from jaxcomp.search.ranking import GROUP, ROUNDINGS, in_doubt, rank, search_again
 
 _LEAST_WORK = 2 * 10**9
 """Multiplications in a plain search, below which this one would not repay its compilation."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxcomp.core.machine import memory
+from jaxcomp.host.machine import memory
 
 T = TypeVar("T")
 

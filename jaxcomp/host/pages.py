@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxcomp.core.distances import Distance
-from jaxcomp.core.threads import threaded_map
+from jaxcomp.host.threads import threaded_map
 
 _PAGE_VALUES = 2**20
 _MOST_PAGE_ROWS = 5376

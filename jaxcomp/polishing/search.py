@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.kernel import one_kernel
-from jaxcomp.models.ring.access import get, put
-from jaxcomp.models.ring.moves import MOST_EXCHANGES, Move, Problem, double_bridge, find_move
-from jaxcomp.models.ring.tour import Tour
+from jaxcomp.hints import one_kernel
+from jaxcomp.polishing.access import get, put
+from jaxcomp.polishing.moves import MOST_EXCHANGES, Move, Problem, double_bridge, find_move
+from jaxcomp.polishing.tour import Tour
 
 _JOURNAL = 512  # Exchanges in one round.
 _SPAN = 1000  # How far along the tour the repair of a kick may reach, so that its cost does not grow with the tour.

@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 from scipy.spatial.distance import cdist
 
 import jaxcomp as jc
-from jaxcomp.core import pruning
+from jaxcomp.search import pruning
 
 
 @pytest.fixture(autouse=True, scope="module")

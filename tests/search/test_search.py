@@ -6,8 +6,8 @@ from hypothesis import given, settings, strategies as st
 from scipy.spatial.distance import cdist
 
 from jaxcomp.core.distances import distance_between
-from jaxcomp.core.search import nearest, winners
-from jaxcomp.core.winners import argmin, winner
+from jaxcomp.search.nearest import nearest, winners
+from jaxcomp.search.winner import argmin, winner
 
 SCIPY_NAMES = {"euclidean": "euclidean", "cosine": "cosine", "manhattan": "cityblock", "chebyshev": "chebyshev"}
 

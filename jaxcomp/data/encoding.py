@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core.columns import Categories, as_numbers, find_categories, frame_matrix, is_frame, is_missing
-from jaxcomp.core.machine import require_memory
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.threads import threaded_map
+from jaxcomp.data.columns import Categories, as_numbers, find_categories, frame_matrix, is_frame, is_missing
+from jaxcomp.host.machine import require_memory
+from jaxcomp.host.threads import threaded_map
 
 PART_ROWS, PART_VALUES = 2**18, 2**23
 _CENTER_ROWS = 1000

@@ -20,8 +20,8 @@ from jaxcomp.core.distances import (
     split_gaps,
     unit_length,
 )
-from jaxcomp.core.kernel import barrier, get, one_kernel, put
-from jaxcomp.core.winners import as_integers, least
+from jaxcomp.hints import barrier, get, one_kernel, put
+from jaxcomp.search.winner import as_integers, least
 
 GROUP = 16
 """A unit's place in its group rides in the last four bits of its score, so one minimum finds both."""

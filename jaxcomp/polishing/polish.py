@@ -7,15 +7,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.core.columns import as_numbers
 from jaxcomp.core.sampling import key_from
-from jaxcomp.core.threads import threaded_map
+from jaxcomp.data.columns import as_numbers
+from jaxcomp.host.threads import threaded_map
 from jaxcomp.models.ring.cities import Cities, as_tour, starting_at
 from jaxcomp.models.ring.metrics import edge_length
-from jaxcomp.models.ring.moves import Problem
 from jaxcomp.models.ring.places import in_slots, visit_places
-from jaxcomp.models.ring.search import Stack, improve
-from jaxcomp.models.ring.tour import Tour
+from jaxcomp.polishing.moves import Problem
+from jaxcomp.polishing.search import Stack, improve
+from jaxcomp.polishing.tour import Tour
 
 KICKS_PER_CITY, FEWEST_KICKS = 2, 2_000
 

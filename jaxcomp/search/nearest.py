@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import Distance, distance_between
-from jaxcomp.core.encoding import float_dtype
-from jaxcomp.core.kernel import get
-from jaxcomp.core.pages import joined, over_pages, page_rows, rounded_up
-from jaxcomp.core.ranking import GROUP, best_units, likely_units
+from jaxcomp.data.encoding import float_dtype
+from jaxcomp.hints import get
+from jaxcomp.host.pages import joined, over_pages, page_rows, rounded_up
+from jaxcomp.search.ranking import GROUP, best_units, likely_units
 
 
 class Nearest(NamedTuple):

@@ -2,7 +2,7 @@
 
 import jax
 
-from jaxcomp.core.kernel import apart_if_large, entry, get, put
+from jaxcomp.hints import apart_if_large, entry, get, put
 
 __all__ = ["entry", "get", "put"]
 

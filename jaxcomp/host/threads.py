@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 
-from jaxcomp.core.machine import cores
+from jaxcomp.host.machine import cores
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxcomp.core.collective import OtherProcessFailed, gather_bytes
-from jaxcomp.core.dataset import Dataset, checked_weight
-from jaxcomp.core.encoding import Encoding, Scaling, float_dtype, part_slices
-from jaxcomp.core.machine import usable_devices
 from jaxcomp.core.rows import Rows
-from jaxcomp.core.threads import threaded_map
+from jaxcomp.data.dataset import Dataset, checked_weight
+from jaxcomp.data.encoding import Encoding, Scaling, float_dtype, part_slices
+from jaxcomp.host.collective import OtherProcessFailed, gather_bytes
+from jaxcomp.host.machine import usable_devices
+from jaxcomp.host.threads import threaded_map
 
 T = TypeVar("T")
 

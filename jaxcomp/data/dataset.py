@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from jaxcomp.core.columns import as_numbers
-from jaxcomp.core.encoding import Encoding, distinct_labels, fit_scaling, float_dtype, part_slices
 from jaxcomp.core.rows import Rows
+from jaxcomp.data.columns import as_numbers
+from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling, float_dtype, part_slices
 
 T = TypeVar("T")
 Target = Literal["labels", "classification", "regression"]

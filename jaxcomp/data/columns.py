@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.names import match_columns
+from jaxcomp.data.names import match_columns
 
 MOST_CATEGORIES = 1_000
 """A text column with more values than this is a name or an id, not a feature."""

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
-from jaxcomp.core.dataset import Dataset
-from jaxcomp.core.memo import Memo
+from jaxcomp.data.dataset import Dataset
+from jaxcomp.host.memo import Memo
 
 X = np.random.default_rng(0).normal(size=(40, 3))
 FRAME = pd.DataFrame({"size": [1, 2, 3, 6], "color": ["red", "blue", "red", "red"]})
@@ -105,7 +105,7 @@ def test_bad_data_is_named(dataset, target, message):
 
 
 def test_a_memo_computes_once_and_forgets_the_oldest(monkeypatch):
-    monkeypatch.setattr("jaxcomp.core.memo.memory", lambda: 16 * 100)
+    monkeypatch.setattr("jaxcomp.host.memo.memory", lambda: 16 * 100)
     memo, computed = Memo(), []
     for key in "aabcca":
         memo(key, lambda key=key: computed.append(key) or np.zeros(10))

@@ -1,4 +1,4 @@
-"""The winning unit of one sample. `jaxcomp.core.search` does the same for many rows at once.
+"""The winning unit of one sample. `jaxcomp.search.nearest` does the same for many rows at once.
 
 Ties go to the lowest unit. `jnp.argmin` is a scalar loop on a CPU, so these take two vector minima instead: of the
 values, then of the places that hold the least.
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import Distance, dissimilarities
-from jaxcomp.core.kernel import barrier
+from jaxcomp.hints import barrier
 
 _LANES = 8
 _FOLD = 16  # The longest axis that the compiler unrolls, so that its vectors run along the next one.

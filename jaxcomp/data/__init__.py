@@ -1,0 +1,1 @@
+"""On the host: the caller's data as checked, encoded rows."""

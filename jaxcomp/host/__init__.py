@@ -1,0 +1,1 @@
+"""The machine under the library: its cores, memory, threads and processes."""

@@ -1,0 +1,1 @@
+"""Local search that shortens a finished tour."""
