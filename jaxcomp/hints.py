@@ -1,7 +1,8 @@
-"""Loops that touch a few array elements at a time, compiled to plain machine loops."""
+"""Hints to XLA's CPU compiler, which the search and the fast paths share. None of them changes a result."""
 
 import contextvars
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array
+
+from jaxcomp.core.elements import entry, get, put
 
 T = TypeVar("T")
 
@@ -20,7 +23,7 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
     """Have the CPU compiler make one kernel of a function, loops and all. It may hold no sort and no scatter.
 
     XLA does so by itself only for tiny loops, and otherwise dispatches each operation of each iteration. Under `vmap`
-    the lanes run one after another, since a batched loop would rewrite whole arrays for every element that it sets.
+    the runs go one after another, since a batched loop would rewrite whole arrays for every element that it sets.
     On JAX 0.10 it may also hold no product of two matrices, and no float reduction over more than about 4,000 values.
     """
 
@@ -36,16 +39,21 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
     return kernel
 
 
-def small_loop(loop: Callable[[], T]) -> T:
-    """`loop()`, which may close over traced values, under the rules of `one_kernel`.
-
-    JAX 0.12 makes one kernel of such a loop by itself, and runs a large one on several threads instead.
-    """
-    if not _is_old_cpu():
-        return loop()
-    traced, shapes = _traced_for_kernel(jax.make_jaxpr(loop, return_shape=True))
+def as_kernel(compute: Callable[[], T]) -> T:
+    """`compute()` as `one_kernel`. It may close over traced values."""
+    traced, shapes = _traced_for_kernel(jax.make_jaxpr(compute, return_shape=True))
     results = one_kernel(lambda closed_over: jax.core.eval_jaxpr(traced.jaxpr, closed_over))(traced.consts)
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+
+def small_loop(loop: Callable[[], T]) -> T:
+    """`as_kernel` where it is needed. JAX 0.12 makes one kernel of a small loop itself, and threads a large one."""
+    return as_kernel(loop) if _is_old_cpu() else loop()
+
+
+def own_call(function: Callable[..., T]) -> Callable[..., T]:
+    """Keep XLA from fusing a function with the operations around it."""
+    return lambda *arguments: set_xla_metadata(jax.jit(function)(*arguments), inlineable="false")
 
 
 def barrier(values: T) -> T:
@@ -53,7 +61,8 @@ def barrier(values: T) -> T:
 
     JAX 0.10 drops its own barriers before it fuses. A call holds there, and costs nothing inside a kernel.
     """
-    return _through_call(values) if _in_kernel.get() and _is_old_cpu() else jax.lax.optimization_barrier(values)
+    stop_fusion = jax.lax.optimization_barrier
+    return (own_call(stop_fusion) if _in_kernel.get() and _is_old_cpu() else stop_fusion)(values)
 
 
 def _is_old_cpu() -> bool:
@@ -62,12 +71,11 @@ def _is_old_cpu() -> bool:
 
 
 def _opaque(values: T) -> T:
-    """Old JAX would move a constant argument into the kernel, and so leave it unused. No draw is a constant."""
-    return _through_call((values, jax.lax.rng_uniform(0.0, 1.0, ())))[0]
+    """Old JAX would move a constant argument into the kernel, and then abort because the argument is unused.
 
-
-def _through_call(values: T) -> T:
-    return set_xla_metadata(jax.jit(jax.lax.optimization_barrier)(values), inlineable="false")
+    A random number is added because XLA cannot fold it into a constant.
+    """
+    return own_call(jax.lax.optimization_barrier)((values, jax.lax.rng_uniform(0.0, 1.0, ())))[0]
 
 
 def _traced_for_kernel(function: Callable[..., T], *arguments: Any) -> T:
@@ -87,25 +95,13 @@ def apart_if_large(access: Callable[..., Array]) -> Callable[..., Array]:
 
     @functools.wraps(access)
     def accessed(array: Array, *rest: ArrayLike) -> Array:
-        if array.size * array.dtype.itemsize < _LARGE:
-            return access(array, *rest)
-        return set_xla_metadata(jax.jit(access)(array, *rest), inlineable="false")
+        return (access if array.size * array.dtype.itemsize < _LARGE else own_call(access))(array, *rest)
 
     return accessed
 
 
-def get(array: Array, index: ArrayLike) -> Array:
-    """`array[index]`, without the test for a negative index."""
-    if jax.numpy.ndim(index) == 0:
-        return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
-    return jax.numpy.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def put(array: Array, index: ArrayLike, value: ArrayLike) -> Array:
-    """`array.at[index].set(value)`, without a scatter."""
-    return jax.lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
-
-
-def entry(table: Array, row: Array, column: Array) -> Array:
-    """`table[row, column]`."""
-    return jax.lax.dynamic_slice(table, (row, column), (1, 1), allow_negative_indices=False)[0, 0]
+# For `replacing`, in a kernel that touches a few elements of long arrays. JAX 0.10 keeps one kernel at any size, and
+# cannot link a large gather that is set apart inside it.
+LONG_ARRAYS: dict[Any, Any] = {
+    access: apart_if_large(inspect.unwrap(access)) for access in (get, put, entry) if jax.__version_info__ >= (0, 11)
+}

@@ -1,8 +1,10 @@
 """The contract that every model keeps, as checks that you can run on a model of your own."""
 
 import dataclasses
+import inspect
 import re
 import tempfile
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,14 +15,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcomp.core.arrays import is_traced
 from jaxcomp.core.model import Prepared, with_array_leaves
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.runs import blocks
+from jaxcomp.fast.registry import accelerated, recast, with_paths
+from jaxcomp.host import machine
+from jaxcomp.runs import stages
 from jaxcomp.runs.api import fit, sweep
 from jaxcomp.runs.archive import Packer
-from jaxcomp.runs.devices import compiled_advance
+from jaxcomp.runs.batches import Batch
 from jaxcomp.runs.loading import load
-from jaxcomp.runs.points import grid
+from jaxcomp.runs.points import grid, grouped
+from jaxcomp.runs.pure import stack, train
 from jaxcomp.runs.run import Run
 
 __all__ = ["CHECKS", "Case", "check_contract"]
@@ -28,7 +34,7 @@ __all__ = ["CHECKS", "Case", "check_contract"]
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """A short run of a model: some tens of steps, enough to cross two blocks of a tuned path.
+    """A short run of a model: some tens of steps, enough to cross two blocks of a fast path.
 
     Attributes:
         model, data: As for `fit`.
@@ -63,18 +69,18 @@ class Case:
         return fit(model or self.model, self.data, **self.options, **options)
 
 
-def step_is_pure_and_matches_the_tuned_path(case: Case) -> None:
-    """In float64, under the caller's own jit, vmap and scan, and against NumPy."""
+def step_is_pure_and_matches_every_fast_path(case: Case) -> None:
+    """In float64: under the caller's own jit, vmap and scan, against NumPy, and against each fast path on its own."""
     with jax.enable_x64(True):
         model, data, *_ = case.prepared()
-        steps, key = int(model.duration), jax.random.key(3)
-        start = jax.jit(type(model).init)(model, key, data)
+        steps, key = int(model.duration), np.array([0, 3], np.uint32)
+        start = jax.jit(stages.init)(model, key, None, data)
         floats = [leaf for leaf in jax.tree.leaves(start) if jnp.issubdtype(leaf.dtype, jnp.floating)]
         assert all(leaf.dtype == jnp.float64 for leaf in floats), "the state is not float64 when JAX has it on"
 
         def scanned(model: Any) -> Any:
             def update(state: Any, t: Any) -> Any:
-                sample = model.draw(key, data, t)
+                sample = model.draw(stages.training_key(key), data, t)
                 after = model.step(state, sample, t)
                 chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
                 after = jax.tree.map(lambda old, new: jnp.where(model.done(state), old, new), state, after)
@@ -82,13 +88,10 @@ def step_is_pure_and_matches_the_tuned_path(case: Case) -> None:
 
             return jax.lax.scan(update, start, jnp.arange(steps, dtype=jnp.int32))
 
-        twice = jax.tree.map(lambda leaf: np.stack([leaf, leaf]), with_array_leaves(model))
         with jax.checking_leaks():
-            lanes = jax.device_get(jax.jit(jax.vmap(scanned))(twice))
-        (end, trail), again = (jax.tree.map(lambda leaf, lane=lane: leaf[lane], lanes) for lane in (0, 1))
+            both = jax.device_get(jax.jit(jax.vmap(scanned))(stack([model, model])))
+        (end, trail), again = (jax.tree.map(lambda leaf, run=run: leaf[run], both) for run in (0, 1))
         _assert_close(end, again[0], case.tolerance)
-        arguments = (with_array_leaves(model), start, jax.random.key_data(key), data, np.int32(0), np.int32(steps))
-        _assert_close(compiled_advance(1)(*arguments)[0], end, case.tolerance)
         for t in range(steps if case.reference else 0):
             before, sample, after, done = jax.tree.map(lambda leaf, t=t: np.array(leaf[t]), trail)
             if case.reference and not done:
@@ -96,37 +99,103 @@ def step_is_pure_and_matches_the_tuned_path(case: Case) -> None:
                 if isinstance(expected, dict) and not isinstance(after, dict):
                     after = {field: getattr(after, field) for field in expected}
                 _assert_close(after, expected, case.tolerance)
+        for paths in [(), *((path,) for path in accelerated(model, data).fast_paths)]:
+            one = recast(model, with_paths(type(model), paths, True))
+            for stage, state, bounds in _stages_to_check(start, end, steps):
+                expected = (end, model.done(end)) if bounds else jax.jit(stage)(model, key, state, data)
+                if stage.__name__ in one.on_host:
+                    _assert_close(stage(one, key, state, data, *bounds), expected, case.tolerance)
+                elif bounds or stage is stages.init:
+                    _assert_close(jax.jit(stage)(one, key, state, data, *bounds), expected, case.tolerance)
+
+
+def _stages_to_check(start: Any, end: Any, steps: int) -> list[tuple[Any, Any, tuple[int, ...]]]:
+    return [
+        (stages.init, None, ()),
+        (stages.advance, start, (0, steps)),
+        (stages.finish, end, ()),
+        (stages.measure, end, ()),
+    ]
+
+
+def every_override_runs(case: Case) -> None:
+    """Whatever the plain code calls in a stage is still called there when a subclass overrides it, on any device."""
+    cls = type(case.model)
+    methods = [name for name, _ in inspect.getmembers(cls, inspect.isfunction) if not name.startswith("_")]
+
+    def calls(names: list[str]) -> set[tuple[str, str]]:
+        noted: set[tuple[str, str]] = set()
+        model = recast(case.model, _noting(cls, names, noted))
+        model, data, *_ = model.prepare(Dataset(case.data, **case.options))
+        fast, key = accelerated(model, data), np.zeros(2, np.uint32)
+
+        def whole_run(fast: Any, key: Any, data: Any, steps: Any) -> Any:
+            state = stages.advance(fast, key, stages.init(fast, key, None, data), data, 0, steps)[0]
+            return stages.measure(fast, key, stages.finish(fast, key, state, data), data)
+
+        if fast.on_host:
+            case.fit(recast(case.model, type(model)))
+        else:
+            jax.eval_shape(whole_run, with_array_leaves(fast), key, data, np.int32(1))
+        return {call for call in noted if call[0] != "host"}
+
+    model, data, *_ = case.prepared()
+    for platform in ("cpu", "gpu"):
+        with mock.patch.object(machine, "platform", return_value=platform):
+            plain = calls(methods)
+            # Methods whose overriding leaves the same fast paths are tried together.
+            for names in grouped(
+                methods, lambda name: accelerated(recast(model, _noting(cls, [name], set())), data).fast_paths
+            ):
+                missed = {call for call in plain if call[1] in names} - calls(names)
+                assert not missed, f"on a {platform}, these stages ignore an overridden method: {sorted(missed)}"
+
+
+def train_and_measure_match_fit(case: Case) -> None:
+    """In float64, under jit and vmap."""
+    with jax.enable_x64(True):
+        run, (model, data, encoding, *_) = case.fit(seed=4), case.prepared()
+
+        def trained(model: Any, key: Any) -> Any:
+            state = train(model, data, key)
+            return state, model.measure(state, data)
+
+        both = jax.jit(jax.vmap(trained))(stack([model, model]), jnp.stack([jax.random.key(seed) for seed in (5, 4)]))
+        state, measured = jax.tree.map(lambda leaf: np.asarray(leaf[1]), both)
+        _assert_close(model.report(state, measured, encoding)[0], run.internal_state, case.tolerance)
+        shared = measured.keys() & run.metrics.keys()
+        _assert_close(
+            {name: measured[name] for name in shared}, {name: run.metrics[name] for name in shared}, case.tolerance
+        )
 
 
 def runs_under_vmap_match_runs_alone(case: Case) -> None:
-    """In float64; and a run that diverges is flagged, and harms no other."""
-    models = [case.model, case.varied(), case.diverging or case.model]
-    begin = type(case.model).begin
+    """As on an accelerator, in float64. A run that diverges is flagged, and harms no other."""
+    models, start = [case.model, case.varied(), case.diverging or case.model], Batch.start
 
-    def poisoned(model: Any, key: Any, *rest: Any) -> Any:
-        state = jax.device_get(begin(model, key, *rest))
-        if case.diverging or jax.random.key_data(key)[-1] != 2:
-            return state
-        return jax.tree.map(lambda leaf: np.full_like(leaf, np.nan) if leaf.dtype.kind == "f" else leaf, state)
+    def poisoned(batch: Batch) -> Any:
+        seeds = np.resize([job.progress.labels["seed"] for job in batch.jobs], batch.slots)
+        factors = np.where((seeds == 2) & (case.diverging is None), np.nan, 1).squeeze()
+        return jax.tree.map(
+            lambda leaf: (leaf.T * factors).T if leaf.dtype.kind == "f" else leaf, jax.device_get(start(batch))
+        )
 
     with jax.enable_x64(True):
-        with (
-            mock.patch.object(blocks, "block_width", return_value=4),
-            mock.patch.object(type(case.model), "begin", poisoned),
-        ):
+        with mock.patch.object(machine, "platform", return_value="gpu"), mock.patch.object(Batch, "start", poisoned):
             points = [{"which": index, "seed": index} for index in range(3)]
             runs = sweep(lambda which: models[which], case.data, points, **case.options)
         assert list(runs.table.status) == ["finished", "finished", "diverged"], runs.table
         for index in range(2):
-            _assert_close(runs[index].state, case.fit(models[index], seed=index).state, case.tolerance)
+            alone = case.fit(models[index], seed=index)
+            _assert_close((runs[index].state, runs[index].metrics), (alone.state, alone.metrics), case.tolerance)
 
 
 def new_numbers_add_no_trace(case: Case) -> None:
     case.fit()
-    cls = type(case.model)
-    with mock.patch.object(cls, "advance", side_effect=AssertionError("new numbers traced the model again")):
+    with mock.patch.object(stages, "training_key", wraps=stages.training_key) as training_key:
         case.fit(case.varied(), seed=7)
         sweep(case.varied(), case.data, grid(seed=[8, 9]), **case.options)
+    assert not is_traced([call.args for call in training_key.call_args_list]), "new numbers traced the model again"
 
 
 def the_same_seed_gives_the_same_bits(case: Case) -> None:
@@ -153,11 +222,9 @@ def it_lowers_for_accelerators_exactly(case: Case) -> None:
     """A CPU test would show neither products rounded to TF32 or bfloat16, nor sums in varying order."""
     model, data, *_ = case.prepared()
 
-    def whole_run(key: Any, stop: Any) -> Any:
-        return model.finish(model.advance(model.init(key, data), key, data, jnp.int32(0), stop), data)
-
-    leaves = jax.jit(lambda seed, stop: jax.tree.leaves(whole_run(jax.random.key(seed), stop)))
-    program = jax.export.export(leaves, platforms=("cuda", "tpu"))(np.uint32(0), np.int32(1)).mlir_module()
+    leaves = jax.jit(lambda seed: jax.tree.leaves(train(model, data, jax.random.key(seed))))
+    with mock.patch.object(machine, "platform", return_value="gpu"):
+        program = jax.export.export(leaves, platforms=("cuda", "tpu"))(np.uint32(0)).mlir_module()
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*xf32>.*", program)
     rough = [product for product in products if "HIGHEST" not in product]
     assert not (case.decides_winners and rough), f"a product leaves its precision to the device: {rough[0]}"
@@ -165,7 +232,9 @@ def it_lowers_for_accelerators_exactly(case: Case) -> None:
 
 
 CHECKS = (
-    step_is_pure_and_matches_the_tuned_path,
+    step_is_pure_and_matches_every_fast_path,
+    every_override_runs,
+    train_and_measure_match_fit,
     runs_under_vmap_match_runs_alone,
     new_numbers_add_no_trace,
     the_same_seed_gives_the_same_bits,
@@ -177,6 +246,21 @@ def check_contract(case: Case) -> None:
     """Run all of `CHECKS`. To see each one as a test of its own, parametrize over them."""
     for check in CHECKS:
         check(case)
+
+
+def _noting(cls: type, names: list[str], noted: set[tuple[str, str]]) -> type:
+    """A subclass that overrides these methods, only to note in which stage each is called."""
+
+    def override(name: str) -> Callable[..., Any]:
+        def method(self: Any, *arguments: Any, **options: Any) -> Any:
+            codes = (frame.f_code for frame, _ in traceback.walk_stack(None))
+            noted.add((next((code.co_name for code in codes if code.co_filename == stages.__file__), "host"), name))
+            return getattr(super(subclass, self), name)(*arguments, **options)
+
+        return method
+
+    subclass: Any = type(cls.__name__, (cls,), {"__module__": "__main__"} | {name: override(name) for name in names})
+    return subclass
 
 
 def _unordered_sums(program: str) -> list[str]:

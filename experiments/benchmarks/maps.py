@@ -9,7 +9,7 @@ import numpy as np
 from harness import in_new_process, ratio, seconds_on_all_cores
 
 import jaxcomp as jc
-from jaxcomp.search.nearest import nearest
+from jaxcomp.search.nearest import nearest_in_pages
 
 ONLINE = [(10, 2, 10**6), (20, 3, 400_000), (20, 16, 200_000), (30, 64, 20_000), (50, 16, 30_000), (20, 784, 10_000)]
 BATCH = [(200_000, 3, 20), (100_000, 34, 30), (20_000, 784, 20), (50_000, 34, 100)]
@@ -23,7 +23,7 @@ def clustered(rows, features, dtype=np.float32):
 
 
 def error(weights, x):
-    return float(nearest(weights.reshape(-1, x.shape[1]), x).distances.mean())
+    return float(nearest_in_pages(weights.reshape(-1, x.shape[1]), x).distances.mean())
 
 
 def numbasom_weights(x, side, steps):

@@ -59,7 +59,7 @@ def many_runs(bench):
         def advance(self, state, key, data, start, stop):
             return state
 
-        def score(self, state, data, encoding):
+        def measure(self, state, data):
             return dict.fromkeys(self.goals, 0.0)
 
     idle = Idle(shape=som.shape, steps=som.steps)

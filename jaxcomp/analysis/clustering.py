@@ -8,7 +8,7 @@ from jaxtyping import Int
 
 from jaxcomp.analysis.units import unit_masses, weights_of
 from jaxcomp.runs.run import Run
-from jaxcomp.search.nearest import nearest
+from jaxcomp.search.nearest import nearest_in_pages
 
 _MOST_LINKED = 2_000  # Ward's method needs the distance of each pair.
 _MOST_CHOSEN = 12
@@ -55,7 +55,7 @@ def clusters(run: Run, count: int | None = None) -> Int[np.ndarray, " units"]:
 
     others = np.isin(np.arange(len(weights)), linked, invert=True)
     if others.any():
-        groups[others] = groups[nearest(weights, weights[others], 1, distance, ~others).units[:, 0]]
+        groups[others] = groups[nearest_in_pages(weights, weights[others], 1, distance, ~others).units[:, 0]]
     return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
 
 

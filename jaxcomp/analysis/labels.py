@@ -7,12 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcomp.analysis.units import Placed, nearest_among, place, weights_of
-from jaxcomp.core.rows import Rows
 from jaxcomp.data.columns import as_numbers
 from jaxcomp.data.dataset import classes_and_codes, require_as_many
-from jaxcomp.models.maps.scores import Matches, usage_scores
+from jaxcomp.models.maps.scores import purity
 from jaxcomp.runs.run import Run
-from jaxcomp.search.nearest import Nearest
 
 
 def label_units(run: Run, x: Any, labels: Any) -> Run:
@@ -29,14 +27,13 @@ def label_units(run: Run, x: Any, labels: Any) -> Run:
     if run.internal_model.target != "labels":
         raise ValueError(f"the units of {type(run.model).__name__} learn their classes in training")
     require_as_many(placed.x, codes, "labels")
-    rows: Any = Rows(placed.x, codes)  # type: ignore[arg-type]
-    matches = Matches.of(rows, Nearest(placed.units[:, None], placed.distances[:, None]), gaps=True)
-    scores = usage_scores(matches, len(weights_of(run)), classes)
+    class_hits = np.zeros((len(weights_of(run)), len(classes) + 1), int)  # The last column is for rows with no label.
+    np.add.at(class_hits, (placed.units, codes), ~placed.empty)
     return dataclasses.replace(
         run,
         encoding=dataclasses.replace(run.encoding, classes=classes),
-        details=run.details | {"class_hits": scores["class_hits"]},
-        metrics=run.metrics | {"purity": float(scores["purity"])},
+        details=run.details | {"class_hits": class_hits[:, :-1]},
+        metrics=run.metrics | {"purity": float(purity(class_hits[:, :-1]))},
     )
 
 
@@ -67,7 +64,7 @@ def classify(run: Run, x: Any) -> np.ndarray:
 
 
 def unit_means(run: Run, x: Any, y: Any) -> Float[np.ndarray, "units *outputs"]:
-    """The mean of `y` over the rows that each unit wins, and NaN where it wins none. Gaps in `y` are passed over."""
+    """The mean of `y` over the rows that each unit wins, and NaN where it wins none. NaN in `y` is passed over."""
     placed, targets = place(run, x), as_numbers(y, "y").astype(np.float64)
     require_as_many(placed.x, targets, "targets")
     if np.isinf(targets).any():

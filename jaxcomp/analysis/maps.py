@@ -8,14 +8,16 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.analysis.units import place, weights_of
+from jaxcomp.core.arrays import padded, rounded_up
 from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.data.dataset import split_pair
 from jaxcomp.host.machine import require_memory
-from jaxcomp.host.pages import padded, rounded_up
-from jaxcomp.models.maps.paths import edge_lengths
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.runs.run import Run
+from jaxcomp.search.paths import edge_lengths
+
+_edge_lengths = jax.jit(edge_lengths, static_argnums=2)
 
 
 def lattice_of(run: Run) -> Lattice:
@@ -39,7 +41,10 @@ def u_matrix(run: Run, neighbors: int = 4) -> Float[np.ndarray, "*shape"]:
         raise ValueError(f"neighbors must be 4 or 8, got {neighbors!r}")
     lattice, weights = lattice_of(run), weights_of(run)
     table, real = lattice.neighbors(diagonal=neighbors == 8)
-    lengths = edge_lengths(weights, table, run.internal_model.distance).astype(np.float64)
+    if (distance := run.internal_model.distance) == "euclidean":  # The usual case compiles nothing.
+        lengths = np.stack([np.linalg.norm(weights[others] - weights, axis=1) for others in table.T], 1).astype(float)
+    else:
+        lengths = np.asarray(_edge_lengths(weights, table, distance), float)
     return (np.where(real, lengths, 0).sum(axis=1) / np.maximum(real.sum(axis=1), 1)).reshape(lattice.shape)
 
 
@@ -55,7 +60,7 @@ def trustworthiness(run: Run, x: Any, k: int = 5, *, sample: int = 1_000, seed: 
 
     j runs over the k rows whose winners are nearest to row i's on the lattice, and rank(i, j) is j's place among
     i's neighbors in the data. Rows tie often on a lattice, so this is the mean over all ways to break those ties.
-    Work grows with the square of the rows, so at most `sample` of them are drawn. A gap takes its winner's value.
+    Work grows with the square of the rows, so at most `sample` of them are drawn. A missing value is the winner's.
 
     >>> import jaxcomp as jc
     >>> x = np.arange(12.0)[:, None] ** 1.01

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxcomp.core.rows import Rows
+from jaxcomp.fast import accelerated
 from jaxcomp.models.maps.prototypes import PrototypeModel
 from jaxcomp.runs.run import Run
-from jaxcomp.search.nearest import nearest
+from jaxcomp.search.nearest import nearest_in_pages
 
 
 class Placed(NamedTuple):
@@ -43,7 +45,7 @@ def place(run: Run, x: Any) -> Placed:
     """Encode the caller's rows and find their winners."""
     weights_of(run)
     rows = run.encoding.x.encode(x)
-    units, distances = run.internal_model.nearest(run.internal_state, rows)
+    units, distances = map(np.asarray, accelerated(run.internal_model).nearest(run.internal_state, Rows(rows)))
     empty = np.isnan(rows[:, 0])
     empty[empty] = np.isnan(rows[empty]).all(axis=1)
     return Placed(rows, units[:, 0], np.where(empty, np.nan, distances[:, 0].astype(np.float64)), empty)
@@ -53,7 +55,8 @@ def nearest_among(run: Run, placed: Placed, allowed: Bool[np.ndarray, " units"])
     """Each row's nearest allowed unit. Only rows whose winner is not allowed are searched again."""
     units, again = placed.units.copy(), ~allowed[placed.units]
     if again.any():
-        units[again] = nearest(weights_of(run), placed.x[again], 1, run.internal_model.distance, allowed).units[:, 0]
+        distance = run.internal_model.distance
+        units[again] = nearest_in_pages(weights_of(run), placed.x[again], 1, distance, allowed).units[:, 0]
     return units
 
 

@@ -88,7 +88,7 @@ class Lattice:
             along = jnp.asarray(steps, float)
             origin = along.at[unit].get(mode="promise_in_bounds", wrap_negative_indices=False)
             here, there = jnp.broadcast_arrays(along, origin[..., None])
-            total += spacing * squared_gap(here, there, size if wraps else None)
+            total += spacing * squared_offset(here, there, size if wraps else None)
         return total
 
     def neighbors(self, diagonal: bool = False) -> tuple[Int[np.ndarray, "units most"], Bool[np.ndarray, "units most"]]:
@@ -110,13 +110,13 @@ class Lattice:
         return (self.neighbors(diagonal)[0][first] == second[..., None]).any(-1) & (first != second)
 
 
-def squared_gap(here: Array, there: Array, period: float | None) -> Array:
-    """Between coordinates on a line, or on a circle of length `period`."""
-    gap = here - there
+def squared_offset(here: Array, there: Array, period: float | None) -> Array:
+    """The squared distance between coordinates on a line, or on a circle of length `period`."""
+    offset = here - there
     if period is not None:
-        gap = jnp.abs(gap)
-        gap = jnp.where(gap < period - gap, gap, period - gap)
-    return jax.lax.square(gap)
+        offset = jnp.abs(offset)
+        offset = jnp.where(offset < period - offset, offset, period - offset)
+    return jax.lax.square(offset)
 
 
 _shared = functools.lru_cache(maxsize=64)(Lattice)

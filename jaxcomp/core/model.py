@@ -1,21 +1,26 @@
 """The protocol that every model follows, and all that the driver knows about models."""
 
+import functools
+from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxcomp.core.arrays import float_dtype, precision_of
+from jaxcomp.core.elements import get
+from jaxcomp.core.loops import repeat
+from jaxcomp.core.pytree import register
 from jaxcomp.core.rows import as_rows
-from jaxcomp.core.sampling import random_index
+from jaxcomp.core.sampling import random_row
 from jaxcomp.core.schedules import Scheduled, evaluate, progress_at
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.data.encoding import float_dtype
-from jaxcomp.host.memo import Memo
 
 Goal = Literal["min", "max"] | None
+Metrics = dict[str, Any]
 
 MOST_STEPS = 2**31 - 2**20
 """Steps are counted in int32, with room for the last block."""
@@ -26,13 +31,12 @@ class Prepared(NamedTuple):
 
     Attributes:
         model: The model with every default filled in, in internal units.
-        data: The pytree of arrays that `init`, `draw` and `score` read. Runs that share these very arrays can share
-            a compiled block, so build them through `Dataset.table` or `Dataset.shared`.
-        encoding: What is needed on the host to read new data and to return to the caller's units. Saved with the run.
+        data: The pytree of arrays that `init`, `draw` and `measure` read. Only runs that share these very arrays can
+            be batched, so build them through `Dataset.table` or `Dataset.shared`.
+        encoding: What is needed to read new data and to return to the caller's units. It is saved with the run.
         validation: Held-out data in the form of `data`, or None.
         settings: The model in the caller's units, where that differs from `model`. It becomes `run.model`.
-        stream: A `Stream` of all the rows, where `data` is only a sample to start from. `proceed` and `score` get it in
-            place of `data`.
+        stream: A `Stream` of all the rows, where `data` is only a sample to start from.
     """
 
     model: Any
@@ -47,33 +51,15 @@ class Model:
     """A frozen pytree of hyperparameters, with pure functions over a state.
 
     A subclass is decorated with `pytree`, has a `steps` field, declares its `goals`, and writes `init`, `step` and
-    `score`. The rest has defaults that suit a model which learns from one random row at a time.
+    `measure`. The other methods have defaults that suit a model which learns from one random row at a time. Whichever
+    method a subclass overrides is the one that runs.
     """
 
     goals: ClassVar[dict[str, Goal]] = {}
     """Each metric, and whether less or more is better. The first that a run has ranks a sweep by default."""
 
-    # On the host, before anything is compiled.
-
-    def prepare(self, data: Any) -> Prepared:
-        """Check and encode the data, and fill in the defaults that depend on it. `data` may be a `Dataset`."""
-        dataset = Dataset.of(data)
-        dataset.refuse(self, "sample_weight")
-        rows, encoding, validation = dataset.table(center=False)
-        return Prepared(self, rows.x, encoding, None if validation is None else validation.x)
-
-    @property
-    def duration(self) -> Any:
-        """The number of steps in a whole run: the field `steps`, unless a model counts epochs or passes."""
-        return required(self, "steps")
-
-    def block(self, data: Any) -> int:
-        """`advance` always starts at a multiple of this, so a tuned path can work on so many steps at once."""
-        return 1
-
-    def lanes(self, data: Any) -> int:
-        """How many runs are worth putting under one `vmap` on a CPU core. With 1, runs are not vmapped there."""
-        return 1
+    def __init_subclass__(cls) -> None:
+        register(cls)  # So that a subclass which adds no field needs no decorator.
 
     # Pure functions: they work under jit, vmap and scan, with any number in the model traced.
 
@@ -81,33 +67,31 @@ class Model:
         """The state before the first step."""
         raise NotImplementedError
 
-    def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Any:
-        """What step `t` consumes. `key` is the same at every step of a run."""
-        x = as_rows(data).x
-        return x[random_index(key, t, len(x))]
-
     def step(self, state: Any, sample: Any, t: ArrayLike) -> Any:
         """The state after one update."""
         raise NotImplementedError
 
-    def advance(self, state: Any, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> Any:
-        """The state after steps `start` to `stop - 1`, or fewer once it is `done`.
+    def measure(self, state: Any, data: Any) -> Metrics:
+        """A dict of JAX arrays, for a state during training or after it. Its scalars become `run.metrics`."""
+        return {}
 
-        Override it with a faster path to the same result. Its bits must not depend on how a run is cut into calls.
-        """
+    @property
+    def duration(self) -> Any:
+        """The number of steps in a whole run: the field `steps`, unless a model counts epochs or passes."""
+        return required(self, "steps")
 
-        def update(carry: tuple[Any, Array]) -> tuple[Any, Array]:
-            state, t = carry
-            return self.step(state, self.draw(key, data, t), t), t + 1
-
-        def unfinished(carry: tuple[Any, Array]) -> Array:
-            return (carry[1] < stop) & jnp.logical_not(self.done(carry[0]))
-
-        return jax.lax.while_loop(unfinished, update, (state, start))[0]
+    def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Any:
+        """What step `t` consumes. `key` is the same at every step of a run."""
+        rows = as_rows(data)
+        return get(rows.x, random_row(key, t, rows))
 
     def done(self, state: Any) -> ArrayLike:
         """Whether the run has converged before its last step."""
         return False
+
+    def advance(self, state: Any, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> Any:
+        """The state after steps `start` to `stop - 1`, or fewer once it is `done`: the loop over `draw` and `step`."""
+        return repeat(start, stop, lambda t, state: self.step(state, self.draw(key, data, t), t), state, self.done)
 
     def finish(self, state: Any, data: Any) -> Any:
         """The usable result of a state, such as after a final solve. Training goes on from the state before it."""
@@ -118,39 +102,41 @@ class Model:
         raise ValueError(f"{type(self).__name__} makes no predictions; read its state")
 
     def at(self, value: Scheduled, t: ArrayLike) -> Array:
-        """A schedule or constant at step `t`, or at each of an array of steps."""
+        """The value of a schedule or a constant at step `t`."""
         return evaluate(value, progress_at(t, self.duration))
 
-    # On the host, around the pure functions. `memo` is shared by the runs of a sweep that have the same data.
+    # On the host: from the caller's data to the pure functions, and from their results back to the caller.
 
-    def begin(self, key: PRNGKeyArray, data: Any, memo: Memo) -> Any:
-        """The compiled `init`. Override it to share a costly start between runs."""
-        return compiled_init(with_array_leaves(self), key, data)
+    def prepare(self, data: Any) -> Prepared:
+        """Check and encode the data, and fill in the defaults that depend on it. `data` may be a `Dataset`."""
+        dataset = Dataset.of(data)
+        dataset.refuse(self, "sample_weight")
+        rows, encoding, validation = dataset.table(center=False)
+        return Prepared(self, rows.x, encoding, None if validation is None else validation.x)
 
-    def proceed(self, state: Any, data: Any, start: int, stop: int) -> Any:
-        """`advance` driven from the host, where that is faster for a run on its own; or None, for the compiled one."""
-        return None
+    def block(self, data: Any) -> int:
+        """The driver starts `advance` only at multiples of this, so that it may work on so many steps at once."""
+        return 1
 
-    def conclude(self, state: Any, data: Any, memo: Memo) -> Any:
-        """The compiled `finish`. Override it to share work between runs, or to solve in float64."""
-        return state if type(self).finish is Model.finish else _compiled_finish(with_array_leaves(self), state, data)
+    def report(self, state: Any, measured: Metrics, encoding: Any) -> tuple[Any, Metrics]:
+        """A finished state and its `measure`, as a run keeps them. Here NumPy can cut padding off, or add digits."""
+        return state, measured
 
-    # On the host, with a finished state of NumPy arrays in internal units.
+    def score(self, state: Any, data: Any, encoding: Any) -> Metrics:
+        """`measure` as the host sees it: scalars become `run.metrics`, and arrays `run.details`."""
+        with precision_of(state):
+            return self.report(state, jax.device_get(compiled(self, "measure")(state, data)), encoding)[1]
 
     def diverged(self, state: Any) -> bool:
         """Whether the state is beyond use."""
         return not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))
-
-    def score(self, state: Any, data: Any, encoding: Any) -> dict[str, Any]:
-        """Measurements on training or validation data: scalars become `run.metrics`, arrays `run.details`."""
-        raise NotImplementedError
 
     def export(self, state: Any, encoding: Any) -> Any:
         """The state in the caller's units: `run.state`."""
         return state
 
     def answer(self, state: Any, x: Any, encoding: Any) -> Any:
-        """`predict` from the caller's rows to the caller's units: `run.predict`."""
+        """`predict` from the caller's rows to the caller's units: `run.predict` and `run.as_function`."""
         return jax.device_get(self.predict(state, x if encoding is None else encoding.x.encode(x)))
 
     def probabilities(self, state: Any, x: Any, encoding: Any) -> Any:
@@ -178,12 +164,12 @@ def with_array_leaves(model: Any) -> Any:
     return jax.tree.map(as_array, model)
 
 
-@jax.jit
-def compiled_init(model: Model, key: PRNGKeyArray, data: Any) -> Any:
-    # A weakly typed leaf turns strong in the first step, which would compile the loop twice.
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), model.init(key, data))
+def compiled(model: Model, method: str) -> Callable[..., Any]:
+    """A model's method under `jit`. Models that differ only in their numbers share the compiled code."""
+    return functools.partial(_call, with_array_leaves(model), method)
 
 
-@jax.jit
-def _compiled_finish(model: Model, state: Any, data: Any) -> Any:
-    return model.finish(state, data)
+@functools.partial(jax.jit, static_argnums=1)
+def _call(model: Model, method: str, *arguments: Any) -> Any:
+    result = getattr(model, method)(*arguments)
+    return OrderedDict(result) if isinstance(result, dict) else result  # JAX sorts a plain dict's keys.

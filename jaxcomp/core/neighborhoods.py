@@ -7,16 +7,15 @@ element by element. The named ones take the squared distance, which spares a squ
 from collections.abc import Callable
 from typing import TypeAlias
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from jaxcomp.core.distances import dot
-from jaxcomp.core.lattice import Lattice, squared_gap
+from jaxcomp.core.lattice import Lattice, squared_offset
+from jaxcomp.core.rows import in_chunks
 from jaxcomp.core.tuning import gaussian
-from jaxcomp.host.pages import rounded_up
 
 Neighborhood: TypeAlias = str | Callable[[Array, Array], Array]
 
@@ -75,7 +74,7 @@ def smooth(
     [1.0, 1.0, 5.0, 5.0]
     """
     if neighborhood != "gaussian":
-        return _weighted_sums(lambda units: pull(neighborhood, lattice.squared_distances(units), radius), values)
+        return weighted_sums(lambda units: pull(neighborhood, lattice.squared_distances(units), radius), values)
     if lattice.kind == "rect":
         grid = values.reshape(*lattice.shape, -1)
         return _gaussian_by_axis(grid, lattice.squared_spacing, lattice.wrap, radius).reshape(values.shape)
@@ -95,20 +94,16 @@ def _gaussian_by_axis(
     def along(grid: Array, spacing: float, wraps: bool) -> Array:
         def pulls(units: Array) -> Array:
             here, there = units.astype(grid.dtype)[:, None], jnp.arange(len(grid), dtype=grid.dtype)[None]
-            return pull("gaussian", spacing * squared_gap(here, there, len(grid) if wraps else None), radius)
+            return pull("gaussian", spacing * squared_offset(here, there, len(grid) if wraps else None), radius)
 
-        return _weighted_sums(pulls, grid.reshape(len(grid), -1)).reshape(grid.shape)
+        return weighted_sums(pulls, grid.reshape(len(grid), -1)).reshape(grid.shape)
 
     for spacing, wraps in zip(squared_spacing, wrap, strict=True):
         grid = jnp.moveaxis(along(grid, spacing, wraps), 0, -2)
     return grid
 
 
-def _weighted_sums(pulls: Callable[[Array], Array], values: Float[Array, "units columns"]) -> Array:
+def weighted_sums(pulls: Callable[[Array], Array], values: Float[Array, "units columns"]) -> Array:
     """`pulls(all units) @ values`, a few rows of that square matrix at a time."""
     units = len(values)
-    chunk = max(1, _CHUNK_PAIRS // units)
-    if chunk >= units:
-        return dot(pulls(jnp.arange(units)), values)
-    chunks = jnp.minimum(jnp.arange(rounded_up(units, chunk)), units - 1).reshape(-1, chunk)
-    return jax.lax.map(lambda some: dot(pulls(some), values), chunks).reshape(-1, values.shape[1])[:units]
+    return in_chunks(lambda some: dot(pulls(some), values), _CHUNK_PAIRS // units, jnp.arange(units, dtype=jnp.int32))

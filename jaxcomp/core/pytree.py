@@ -72,10 +72,16 @@ def pytree(cls: type[T]) -> type[T]:
         members.__post_init__ = _settling_first(members.__post_init__)
     members.__eq__, members.__hash__ = _equal, _hash
     dataclasses.dataclass(frozen=True, eq=False)(cls)
-    jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, functools.partial(_unflatten, cls), _flatten)
+    register(cls)
     if cls.__module__.startswith("jaxcomp."):
         BUILT_IN[cls.__name__] = cls
     return cls
+
+
+@functools.cache
+def register(cls: type) -> None:
+    """Make a dataclass known to JAX, once."""
+    jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, functools.partial(_unflatten, cls), _flatten)
 
 
 @functools.cache

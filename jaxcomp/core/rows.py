@@ -1,42 +1,80 @@
 """A table in internal units, as compiled code reads it."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxcomp.core.pytree import param, pytree
 
 T = TypeVar("T")
 
 
-class Rows(NamedTuple):
-    """`y` holds class codes, or (rows, outputs) targets."""
+@pytree
+class Rows:
+    """The data of a model that learns from a table. It unpacks as `x, y, weight`.
 
-    x: Float[Array, "rows features"]
-    y: Array | None = None
-    weight: Float[Array, " rows"] | None = None
+    Attributes:
+        x: The inputs, (rows, features). NaN is a missing value.
+        y: Class codes, or (rows, outputs) targets.
+        weight: The sample weights.
+        tickets: `lottery_tickets(weight)`, computed ahead so that no step has to.
+        complete: Whether `x` is known to have no missing values, so that their masks can be left out.
+        classes: The number of classes. A row without a label has this as its code.
+    """
 
+    x: Float[Any, "rows features"]
+    y: Any = None
+    weight: Float[Any, " rows"] | None = None
+    tickets: Int[Any, " rows"] | None = None
+    complete: bool = False
+    classes: int | None = param(None, static=True)
 
-class CompleteRows(Rows):
-    """Rows known to have no gaps, so that tuned paths can leave out their masks."""
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.x, self.y, self.weight))
 
 
 def as_rows(data: Any) -> Rows:
     """An array `x`, a pair `(x, y)` or `Rows`, as `Rows`."""
-    return Rows(*data) if isinstance(data, tuple) else Rows(data)
-
-
-def may_have_gaps(data: Any) -> bool:
-    return not isinstance(data, CompleteRows)
+    if isinstance(data, Rows):
+        return data
+    x, *others = data if isinstance(data, tuple) else (data,)
+    return Rows(jnp.asarray(x, float), *jax.tree.map(jnp.asarray, others))
 
 
 def row_weights(rows: Rows) -> Float[Array, " rows"]:
     return jnp.ones(len(rows.x), rows.x.dtype) if rows.weight is None else rows.weight
 
 
+def weighted_mean(values: Any, weights: Any) -> Array:
+    """The mean along the last axis. Values of weight 0 do not count, even if they are NaN."""
+    values = jnp.asarray(values, values.dtype if jnp.issubdtype(values.dtype, jnp.floating) else float)
+    shares = jnp.broadcast_to(weights.astype(values.dtype) / weights.max().astype(values.dtype), values.shape)
+    values = jnp.where(shares > 0, values, 0)
+    # XLA turns division by a constant into a product, after which a share of all rows would not be exactly 1.
+    return (shares * values).sum(-1) / jnp.where(values == values, shares, 0).sum(-1)
+
+
+def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:
+    """`function(*arrays)` for a function that works row by row, with at most `most` rows in memory at a time."""
+    count = len(arrays[0])
+    if count <= most:
+        return function(*arrays)
+    chunks = -(-count // max(most, 1))
+    size = -(-count // chunks)
+    # The last chunk overlaps the one before it, so that all have one size.
+    starts = np.minimum(np.arange(0, count, size, dtype=np.int32), count - size)
+    results = jax.lax.map(lambda start: function(*_chunk(arrays, start, size)), starts)
+    rest = count - (len(starts) - 1) * size
+    return jax.tree.map(lambda parts: jnp.concatenate([jax.lax.collapse(parts[:-1], 0, 2), parts[-1, -rest:]]), results)
+
+
 def fold_rows(function: Callable[[T, Rows], T], total: T, rows: Rows, size: int) -> T:
-    """`total = function(total, chunk)` over chunks of `size` rows. Pure, and differentiable in bounded memory."""
+    """`total = function(total, chunk)` over chunks of `size` rows. Its gradient, too, needs only bounded memory."""
     count = len(rows.x)
     if count <= size:
         return function(total, rows)
@@ -45,8 +83,11 @@ def fold_rows(function: Callable[[T, Rows], T], total: T, rows: Rows, size: int)
     def add_chunk(total: T, first: Array) -> tuple[T, None]:
         # The last chunk overlaps the one before it, and gives no weight to the rows that they share.
         start = jnp.minimum(first, count - size)
-        chunk = jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), rows)
-        new = start + jnp.arange(size, dtype=jnp.int32) >= first
-        return function(total, chunk._replace(weight=jnp.where(new, row_weights(chunk), 0))), None
+        chunk, new = _chunk(rows, start, size), start + jnp.arange(size, dtype=jnp.int32) >= first
+        return function(total, dataclasses.replace(chunk, weight=jnp.where(new, row_weights(chunk), 0))), None
 
     return jax.lax.scan(add_chunk, total, jnp.arange(0, count, size, dtype=jnp.int32))[0]
+
+
+def _chunk(tree: T, start: Array, size: int) -> T:
+    return jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), tree)

@@ -5,7 +5,7 @@ Choosing a row needs far less, so these draws hash the key with a counter, in a 
 """
 
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -36,14 +36,18 @@ def random_uniform(key: PRNGKeyArray, counter: ArrayLike) -> Float[Array, "..."]
     return (random_bits(key, counter) >> 8).astype(float) / 2**24
 
 
-def row_chooser(key: PRNGKeyArray, rows: Rows) -> Callable[[Array], Array]:
-    """A function from steps to rows, drawn with replacement and in proportion to their weights."""
+def random_row(key: PRNGKeyArray, counter: ArrayLike, rows: Rows) -> Int[Array, "..."]:
+    """The index of a row for each counter, drawn with replacement and in proportion to the rows' weights."""
     if rows.weight is None:
-        return lambda t: random_index(key, t, len(rows.x))
-    # Whole tickets add up exactly, so a row of weight 0 is never drawn.
-    shares = rows.weight / rows.weight.max()
-    ends = jnp.cumsum(jnp.round(shares * (_TICKETS / shares.sum())).astype(jnp.int32), dtype=jnp.int32)
-    return lambda t: jnp.searchsorted(ends, random_index(key, t, ends[-1]), side="right")
+        return random_index(key, counter, len(rows.x))
+    tickets = lottery_tickets(rows.weight) if rows.tickets is None else rows.tickets
+    return jnp.searchsorted(tickets, random_index(key, counter, tickets[-1]), side="right")
+
+
+def lottery_tickets(weight: Float[Any, " rows"]) -> Int[Any, " rows"]:
+    """The running total of each row's tickets. Whole numbers add up exactly, so a row of weight 0 is never drawn."""
+    shares = weight / weight.max()
+    return (shares * (_TICKETS / shares.sum())).round().astype(jnp.int32).cumsum(dtype=jnp.int32)
 
 
 def _mix(bits: UInt32[Array, "..."]) -> UInt32[Array, "..."]:

@@ -46,10 +46,10 @@ def is_missing(values: np.ndarray) -> np.ndarray:
     """Where an array of any type holds None, NaN or pandas' NA."""
     if values.dtype.kind != "O":
         return values != values
-    return np.fromiter(map(_is_gap, values.flat), bool, values.size).reshape(values.shape)
+    return np.fromiter(map(_is_missing_value, values.flat), bool, values.size).reshape(values.shape)
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing_value(value: Any) -> bool:
     same = value == value  # pandas' NA answers with itself, which has no truth value.
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 

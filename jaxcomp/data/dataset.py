@@ -7,9 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import jax
 import numpy as np
 
+from jaxcomp.core.arrays import float_dtype, has_nan
 from jaxcomp.core.rows import Rows
+from jaxcomp.core.sampling import lottery_tickets
 from jaxcomp.data.columns import as_numbers
-from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling, float_dtype, part_slices
+from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling, part_slices
 
 T = TypeVar("T")
 Target = Literal["labels", "classification", "regression"]
@@ -27,7 +29,7 @@ class Table(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
-    """The arguments of `fit` that describe the data, as the caller gave them.
+    """The arguments of `fit` that describe the data, as the caller gave them. `Model.prepare` receives one.
 
     With `thinned`, `table` is measured on all rows but holds only an even sample of them, to start a `Stream` from.
     """
@@ -54,18 +56,18 @@ class Dataset:
         return self._memo[key]
 
     def table(
-        self, *, center: bool = True, scale: bool = False, gaps: bool = False, target: Target = "labels"
+        self, *, center: bool = True, scale: bool = False, missing: bool = False, target: Target = "labels"
     ) -> Table:
         """The data as checked, encoded rows. Validation rows are encoded with the training rows' measurements.
 
         Args:
             center: Subtract each feature's mean.
             scale: Divide by each feature's standard deviation, unless the caller said otherwise.
-            gaps: Allow NaN in the inputs.
-            target: `"labels"` are optional and may have gaps. The other two are required; regression targets are
-                standardized.
+            missing: Allow missing values (NaN) in the inputs.
+            target: `"labels"` are optional and may be missing. The other two are required, and regression targets
+                are standardized.
         """
-        return self.shared(_encode, center, scale if self.scale is None else bool(self.scale), gaps, target)
+        return self.shared(_encode, center, scale if self.scale is None else bool(self.scale), missing, target)
 
     def inputs_and_targets(self) -> tuple[Any, Any]:
         x, y = split_pair(self.data)
@@ -81,6 +83,9 @@ class Dataset:
     def thin(self) -> "Dataset":
         return dataclasses.replace(self, thinned=True)
 
+    def loaded(self) -> "Dataset":
+        return dataclasses.replace(self, stream=False)
+
     def refuse(self, model: Any, *options: str) -> None:
         """Raise if the caller gave any of these options, which have no meaning for `model`."""
         for option in options:
@@ -93,10 +98,12 @@ def split_pair(data: Any) -> tuple[Any, Any]:
     return data if isinstance(data, tuple) and len(data) == 2 else (data, None)
 
 
-def _encode(dataset: Dataset, center: bool, scale: bool, gaps: bool, target: Target) -> Table:
+def _encode(dataset: Dataset, center: bool, scale: bool, missing: bool, target: Target) -> Table:
     x, y = dataset.inputs_and_targets()
     weight = checked_weight(dataset.sample_weight)
-    encoding = Encoding(fit_scaling(x, center=center, scale=scale, gaps=gaps, weight=weight, streamed=dataset.thinned))
+    encoding = Encoding(
+        fit_scaling(x, center=center, scale=scale, missing=missing, weight=weight, streamed=dataset.thinned)
+    )
     if y is not None and target == "regression":
         scaling = fit_scaling(y, center=True, scale=True, weight=weight, name="the target")
         if scaling.categories:
@@ -130,7 +137,10 @@ def _rows(encoding: Encoding, target: Target, x: Any, y: Any, weight: np.ndarray
         values, positions = distinct_labels(y)
         if positions.max() == len(values):
             raise ValueError(f"the label of row {positions.argmax()} is missing")
-    return jax.device_put(Rows(inputs, targets, None if weight is None else weight.astype(float_dtype())))  # type: ignore[arg-type]
+    complete = not (encoding.x.gaps and has_nan(inputs))
+    weights = (None, None) if weight is None else (weight.astype(float_dtype()), lottery_tickets(weight))
+    classes = None if encoding.classes is None else len(encoding.classes)
+    return jax.device_put(Rows(inputs, targets, *weights, complete, classes))
 
 
 def require_as_many(x: Any, values: Any, what: str = "labels or targets") -> None:

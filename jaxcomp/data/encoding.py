@@ -1,12 +1,13 @@
 """The way between the caller's units and the centered numbers that a model trains on."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxcomp.core.arrays import float_dtype, is_traced, namespace
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.data.columns import Categories, as_numbers, find_categories, frame_matrix, is_frame, is_missing
 from jaxcomp.host.machine import require_memory
@@ -15,11 +16,6 @@ from jaxcomp.host.threads import threaded_map
 PART_ROWS, PART_VALUES = 2**18, 2**23
 _CENTER_ROWS = 1000
 _CHUNK_VALUES = 2**16
-
-
-def float_dtype() -> np.dtype:
-    """What models compute in: float64 if JAX has it on, else float32."""
-    return jax.dtypes.canonicalize_dtype(np.float64)
 
 
 @pytree
@@ -32,7 +28,7 @@ class Scaling:
         row_shape: The shape of one row as the caller gave it: `()`, `(features,)` or an image's.
         columns: A data frame's column names, or None for an array.
         categories: The values of each text column, which becomes one feature for each.
-        gaps: Whether rows may hold NaN.
+        gaps: Whether rows may have missing values.
         name: What to call these values in an error.
     """
 
@@ -56,7 +52,7 @@ class Scaling:
         if is_frame(x) and self.columns is not None:
             matrix, unseen = frame_matrix(x, self.columns, dict(self.categories))
             return matrix if self.gaps else np.where(unseen, self.offset, matrix)
-        array = as_numbers(x, self.name)
+        array = x if is_traced(x) else as_numbers(x, self.name)
         features = len(self.offset)
         if features > 1 and array.shape in (self.row_shape, (features,)):
             return array.reshape(1, features)
@@ -65,13 +61,18 @@ class Scaling:
         return array.reshape(len(array), features)
 
     def encode(self, x: Any) -> np.ndarray:
-        """Checked rows as a new (rows, features) array in internal units."""
+        """Rows as a new (rows, features) array in internal units. They are checked, unless they are traced."""
+        if is_traced(x):
+            return (self.matrix(x).astype(float) - self.offset[None]) / self.scale[None]
         return self.encode_matrix(self.matrix(x))
 
-    def encode_parts(self, x: Any) -> Iterator[np.ndarray]:
-        """`encode`, a part at a time, for rows that may not fit in memory."""
+    def apply(self, function: Callable[[Any], Any], x: Any) -> Any:
+        """`function(self.encode(x))`, a part at a time, for rows that may not fit in memory."""
+        if is_traced(x):
+            return function(self.encode(x))
         matrix = self.matrix(x)
-        return (self.encode_matrix(matrix[part], part.start) for part in part_slices(matrix.shape))
+        results = [function(self.encode_matrix(matrix[part], part.start)) for part in part_slices(matrix.shape)]
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
 
     def encode_matrix(self, matrix: Any, first_row: int = 0) -> np.ndarray:
         """`encode` for what `matrix` returns. Errors count rows from `first_row`."""
@@ -99,7 +100,7 @@ class Scaling:
 
     def decode(self, positions: Any) -> np.ndarray:
         """Internal positions, (..., features), as float64 in the caller's units."""
-        return np.asarray(positions, np.float64) * self.scale + self.offset
+        return namespace(positions).asarray(positions, float) * self.scale + self.offset
 
     def _check(self, given: np.ndarray, encoded: np.ndarray, first_row: int) -> None:
         # Squared distances between larger values would overflow.
@@ -151,7 +152,7 @@ class Encoding:
         if self.y is not None:
             return self.y.decode(internal).reshape(-1, *self.y.row_shape)
         assert self.classes is not None
-        return self.classes[np.asarray(internal)]
+        return namespace(internal).asarray(self.classes)[internal]
 
 
 def fit_scaling(
@@ -159,7 +160,7 @@ def fit_scaling(
     *,
     center: bool,
     scale: bool,
-    gaps: bool = False,
+    missing: bool = False,
     weight: np.ndarray | None = None,
     name: str = "the data",
     streamed: bool = False,
@@ -195,7 +196,7 @@ def fit_scaling(
     if not scale and matrix.dtype == np.float32:
         offset = offset.astype(np.float32).astype(np.float64)
     factors = np.where(varies & scale, deviation, 1.0)
-    return Scaling(offset, factors, array.shape[1:], columns, tuple(categories.items()), gaps, name)
+    return Scaling(offset, factors, array.shape[1:], columns, tuple(categories.items()), missing, name)
 
 
 def distinct_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxcomp.core.arrays import float_dtype, has_nan
 from jaxcomp.core.rows import Rows
 from jaxcomp.data.dataset import Dataset, checked_weight
-from jaxcomp.data.encoding import Encoding, Scaling, float_dtype, part_slices
+from jaxcomp.data.encoding import Encoding, Scaling, part_slices
 from jaxcomp.host.collective import OtherProcessFailed, gather_bytes
 from jaxcomp.host.machine import usable_devices
 from jaxcomp.host.threads import threaded_map
@@ -41,7 +42,8 @@ class Stream:
             None if y is None else encoding.encode_target(y),
             None if weight is None else weight.astype(float_dtype()),
         )
-        return Stream(Rows(*columns), encoding.x, dataset.distributed and jax.process_count() > 1)
+        rows = Rows(*columns, classes=None if encoding.classes is None else len(encoding.classes))
+        return Stream(rows, encoding.x, dataset.distributed and jax.process_count() > 1)
 
     def map(self, function: Callable[[Rows], T]) -> Iterator[T]:
         """`function` of each of this process's parts, in order. The parts take turns on the local devices."""
@@ -52,9 +54,10 @@ class Stream:
         def apply(place: int) -> T:
             part = parts[place]
             x, y, weight = (None if column is None else column[part] for column in self.rows)
-            rows: tuple[Any, ...] = (self.scaling.encode_matrix(x, part.start), y, weight)
+            x = self.scaling.encode_matrix(x, part.start)
+            rows = Rows(x, y, weight, complete=not has_nan(x), classes=self.rows.classes)
             with jax.default_device(devices[place % len(devices)]):
-                return jax.device_get(function(Rows(*rows)))
+                return jax.device_get(function(rows))
 
         # One more thread reads ahead while accelerators work. On a CPU, each part already fills the cores.
         return threaded_map(apply, range(len(parts)), len(devices) + (devices[0].platform != "cpu"))

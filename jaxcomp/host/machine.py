@@ -21,6 +21,11 @@ def usable_devices() -> list[Any]:
     return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
 
 
+def platform() -> str:
+    """The kind of device that runs train on: `"cpu"`, `"gpu"` or `"tpu"`."""
+    return usable_devices()[0].platform
+
+
 @functools.cache
 def memory() -> int:
     """Bytes: the machine's memory, or a container's or `ulimit`'s cap if that is lower."""

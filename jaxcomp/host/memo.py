@@ -1,19 +1,14 @@
 """Results that runs on different threads can share, such as the k-means of one seed."""
 
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import jax
-
+from jaxcomp.core.arrays import size_in_bytes
 from jaxcomp.host.machine import memory
 
 T = TypeVar("T")
-
-
-def size_in_bytes(tree: Any) -> int:
-    """Of all the arrays, or shapes of arrays, in a pytree."""
-    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree) if hasattr(leaf, "dtype"))
 
 
 class Memo:
@@ -37,3 +32,14 @@ class Memo:
                 self._results[key] = result
                 self._size += size_in_bytes(result)
             return result
+
+
+_memos: dict[int, Memo] = {}
+
+
+def memo_of(array: Any) -> Memo:
+    """The memo of what is computed from an array, such as a sweep's rows. It lasts as long as the array."""
+    new = Memo()
+    if (memo := _memos.setdefault(id(array), new)) is new:
+        weakref.finalize(array, _memos.pop, id(array), None)
+    return memo

@@ -6,28 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcomp.core.arrays import padded
 from jaxcomp.core.distances import Distance
 from jaxcomp.host.threads import threaded_map
 
 _PAGE_VALUES = 2**20
 _MOST_PAGE_ROWS = 5376
-
-
-def padded(array: np.ndarray, rows: int) -> np.ndarray:
-    """With rows of zeros after its own, up to `rows` in all."""
-    if len(array) == rows:
-        return array
-    longer = np.zeros((rows, *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
-
-
-def rounded_up(count: Any, multiple: int) -> Any:
-    return -(-count // multiple) * multiple
-
-
-def next_power_of_2(count: int) -> int:
-    return 1 << (count - 1).bit_length()
 
 
 def page_rows(x: Any) -> int:

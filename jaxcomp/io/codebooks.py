@@ -46,7 +46,7 @@ def read_cod(path: str | PathLike[str], *, encoding: str = "utf-8-sig") -> Run:
         model = SOM(
             (int(rows), int(columns)), lattice=_LATTICES[kind], neighborhood=neighborhood, start=weights, steps=0
         )
-        scaling = fit_scaling(table if cells.named else weights, center=True, scale=False, gaps=True)
+        scaling = fit_scaling(table if cells.named else weights, center=True, scale=False, missing=True)
         if scaled := re.search(r"(?m)^# scale (.*)", content):
             scale = np.array(scaled.group(1).split(), float)
             if scale.shape != scaling.scale.shape or not (np.isfinite(scale) & (scale > 0)).all():

@@ -8,7 +8,8 @@ from matplotlib.colors import ListedColormap
 
 from jaxcomp.data.columns import is_frame
 from jaxcomp.data.encoding import Scaling
-from jaxcomp.models.rbf.network import RBFNetwork, evaluate
+from jaxcomp.fast.rbf import evaluate
+from jaxcomp.models.rbf.network import RBFNetwork
 from jaxcomp.plot.axes import axes_or_new, literal, thinned
 from jaxcomp.plot.legends import distinct_colors
 from jaxcomp.runs.run import Run

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxcomp.core.elements import entry, get
 from jaxcomp.core.pytree import pytree
 from jaxcomp.core.sampling import random_index
 from jaxcomp.models.ring.metrics import edge_length
-from jaxcomp.polishing.access import entry, get
 from jaxcomp.polishing.tour import Tour
 
 MOST_EXCHANGES = 4

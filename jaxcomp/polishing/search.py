@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.hints import one_kernel
-from jaxcomp.polishing.access import get, put
+from jaxcomp.core.elements import get, put
+from jaxcomp.core.replaceable import replacing
+from jaxcomp.hints import LONG_ARRAYS, one_kernel
 from jaxcomp.polishing.moves import MOST_EXCHANGES, Move, Problem, double_bridge, find_move
 from jaxcomp.polishing.tour import Tour
 
@@ -42,6 +43,7 @@ class Search(NamedTuple):
 
 
 @one_kernel
+@replacing(LONG_ARRAYS)
 def improve(problem: Problem, tour: Tour, stack: Stack, key: PRNGKeyArray, kicks: Array) -> tuple[Tour, Stack, Array]:
     """Some rounds of search, and the kicks still left. It is over when there are none and the stack is empty."""
 

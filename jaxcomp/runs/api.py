@@ -15,7 +15,7 @@ from jaxcomp.runs.points import checked_points
 from jaxcomp.runs.processes import form_team
 from jaxcomp.runs.results import Sweep
 from jaxcomp.runs.run import Run
-from jaxcomp.runs.scoring import Metrics, Scorer
+from jaxcomp.runs.scoring import OwnMetrics, Scorer
 
 
 def fit(
@@ -56,7 +56,7 @@ def sweep(
     until: int | None = None,
     every: int | None = None,
     snapshots: bool = False,
-    metrics: Metrics | None = None,
+    metrics: OwnMetrics | None = None,
     halving: bool | Sequence[float] = False,
     checkpoint: str | os.PathLike | None = None,
     progress: bool | None = None,

@@ -17,7 +17,7 @@ import numpy as np
 
 from jaxcomp.core.pytree import BUILT_IN, is_array
 from jaxcomp.runs.archive import Packer, UnknownName, write_archive
-from jaxcomp.runs.blocks import state_shapes
+from jaxcomp.runs.batches import state_shapes
 from jaxcomp.runs.jobs import Job, Planner, Progress
 from jaxcomp.runs.loading import read_results
 from jaxcomp.runs.points import identity, label_text, setting_of

@@ -1,41 +1,39 @@
-"""The compiled loop, for one run, for lanes of runs under `vmap`, and for lanes sharded over the local devices."""
+"""A stage compiled for a batch of runs: in turn on a CPU core, or under `vmap` on each accelerator."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from jaxcomp.core.model import Model
-from jaxcomp.core.sampling import key_from
+from jaxcomp.core.elements import get, put
+from jaxcomp.host import machine
 from jaxcomp.host.machine import cores, memory, usable_devices
 
 WIDTHS = (1, 4, 16, 64, 256, 1024)
-"""Lanes on one device. Few widths mean few compilations."""
+"""Runs under one `vmap` on a device. Batches are padded to these few sizes, to avoid recompiling."""
 
 
 def device_memory() -> int:
     return (usable_devices()[0].memory_stats() or {}).get("bytes_limit", memory())
 
 
-def block_width(model: Model, data: Any, count: int, size: int) -> int:
-    """The lanes on each device, for `count` runs of `size` bytes."""
-    devices = usable_devices()
-    if devices[0].platform == "cpu":
-        widest = min(model.lanes(data), count / cores(), memory() / 4 / cores() / max(size, 1))
-    else:
-        # Idle lanes cost an accelerator little, so a block may be up to half empty.
-        widest = min(2 * count / len(devices) / jax.process_count(), device_memory() / 4 / max(size, 1))
+def batch_width(count: int, size: int) -> int:
+    """How many of `count` runs of `size` bytes go under one `vmap` on each device."""
+    if machine.platform() == "cpu":
+        return 1
+    # Padding costs an accelerator little, so a batch may be up to half empty.
+    widest = min(2 * count / len(usable_devices()) / jax.process_count(), device_memory() / 4 / max(size, 1))
     return max(width for width in WIDTHS if width <= max(widest, 1))
 
 
 def worker_count(size: int) -> int:
-    """How many blocks of `size` bytes run at once."""
-    devices = usable_devices()
-    # A small compiled loop uses one core. On accelerators, one block is scored while the next one trains.
-    wanted = cores() if len(devices) == 1 and devices[0].platform == "cpu" else 2
+    """How many batches of `size` bytes run at once."""
+    # A small compiled loop uses one core. On accelerators, one batch is scored while the next one trains.
+    wanted = cores() if len(usable_devices()) == 1 and machine.platform() == "cpu" else 2
     return max(1, min(wanted, int(device_memory() / 2 / max(size, 1))))
 
 
@@ -47,19 +45,39 @@ def placed(tree: Any, shards: int, *, split: bool) -> Any:
 
 
 @functools.cache
-def compiled_advance(width: int, shards: int = 1) -> Callable[..., tuple[Any, Any]]:
-    """`(models, states, keys, data, start, stop) -> (states, done)`, stacked unless it is for a single run."""
-    if shards == 1:
-        return jax.jit(_advance if width == 1 else _advance_lanes, compiler_options=_widest_vectors())
-    runs, whole = PartitionSpec("runs"), PartitionSpec()
-    sharded = jax.shard_map(
-        _advance_only_lane if width == 1 else _advance_lanes,
-        mesh=_mesh(shards),
-        in_specs=(runs, runs, runs, whole, whole, whole),
-        out_specs=runs,
-        check_vma=False,
-    )
-    return jax.jit(sharded, compiler_options=_widest_vectors())
+def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: int) -> Any:
+    """`stage` as a function `(own, span, shared)`, where `own` is `(model, key, state)` and `shared` is the rest.
+
+    With more than one slot, `own` and the result have a leading axis. Slots that are neither `vmap`ped nor sharded run
+    in turn, from `span[0]` to `span[1] - 1`, so that one program serves any number of runs.
+    """
+
+    def batched(own: Any, span: Array, shared: Any) -> Any:
+        def run(own: Any) -> Any:
+            return traced_once(stage)(*own, *shared)
+
+        def run_slot(slot: Any) -> Any:
+            return run(jax.tree.map(lambda leaf: get(leaf, slot), own))
+
+        def add_slot(slot: Array, results: Any) -> Any:
+            return jax.tree.map(lambda all, one: put(all, slot, one), results, run_slot(slot))
+
+        if slots == 1 or width > 1:
+            return run(own) if slots == 1 else jax.vmap(run)(own)
+        if shards > 1:  # Not `vmap`, under which a `cond` runs both branches.
+            return jax.tree.map(lambda leaf: leaf[None], run_slot(0))
+        empty = jax.tree.map(lambda one: jnp.zeros((slots, *one.shape), one.dtype), jax.eval_shape(run_slot, span[0]))
+        return jax.lax.fori_loop(span[0], span[1], add_slot, empty)
+
+    batched.__name__ = stage.__name__
+    if shards > 1:
+        runs, whole = PartitionSpec("runs"), PartitionSpec()
+        specs: Any = {"in_specs": (runs, whole, whole), "out_specs": runs}
+        batched = jax.shard_map(batched, mesh=_mesh(shards), check_vma=False, **specs)
+    return jax.jit(batched, compiler_options=_widest_vectors())
+
+
+traced_once = functools.cache(jax.jit)
 
 
 @functools.cache
@@ -76,17 +94,3 @@ def _widest_vectors() -> dict[str, int]:
 @functools.cache
 def _mesh(shards: int) -> Mesh:
     return Mesh(usable_devices()[:shards], ("runs",))
-
-
-def _advance(model: Model, state: Any, key_data: Array, data: Any, start: Array, stop: Array) -> tuple[Any, Any]:
-    state = model.advance(state, key_from(key_data), data, start, stop)
-    return state, model.done(state)
-
-
-_advance_lanes = jax.vmap(_advance, in_axes=(0, 0, 0, None, None, None))
-
-
-def _advance_only_lane(model: Model, state: Any, key_data: Array, *shared: Any) -> tuple[Any, Any]:
-    """Without `vmap`, under which a `cond` runs both branches."""
-    own = jax.tree.map(lambda leaf: leaf[0], (model, state, key_data))
-    return jax.tree.map(lambda leaf: jax.numpy.asarray(leaf)[None], _advance(*own, *shared))

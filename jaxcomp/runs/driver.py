@@ -13,9 +13,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcomp.host.pages import rounded_up
+from jaxcomp.core.arrays import rounded_up
 from jaxcomp.host.threads import with_caller_config
-from jaxcomp.runs.blocks import Block, form_blocks
+from jaxcomp.runs.batches import Batch, form_batches
 from jaxcomp.runs.devices import worker_count
 from jaxcomp.runs.jobs import Job
 from jaxcomp.runs.processes import Team
@@ -35,17 +35,19 @@ class Driver:
 
     def train(self, jobs: Sequence[Job]) -> None:
         """Bring every job to its `until`."""
-        queue = deque(form_blocks(jobs, self.team.take_share(jobs)))
-        workers = min(len(queue), worker_count(max((block.width * block.group.size for block in queue), default=0)))
+        queue = deque(form_batches(jobs, self.team.take_share(jobs)))
+        workers = min(len(queue), worker_count(max((batch.slots * batch.group.size for batch in queue), default=0)))
         if any(job.prepared.stream for job in jobs):
             workers = min(workers, 1)  # A stream has threads of its own, and processes must meet in one order.
         interrupted = threading.Event()
 
         def work() -> None:
-            while not interrupted.is_set() and (block := _next(queue)):
-                self._train_block(block, interrupted)
+            while not interrupted.is_set() and (batch := _next(queue)):
+                state = batch.start()
+                batch.compile_ahead(state, pool)
+                self._train_batch(batch, state, interrupted)
 
-        pool = ThreadPoolExecutor(max(workers, 1), "jaxcomp")
+        pool = ThreadPoolExecutor(workers + 1, "jaxcomp")
         try:
             with _progress_bar(jobs, self.bar if self.team.leads else False) as show_progress:
                 working = {pool.submit(with_caller_config(work)) for _ in range(workers)}
@@ -61,40 +63,41 @@ class Driver:
             interrupted.set()
             pool.shutdown(wait=False)
 
-    def _train_block(self, block: Block, interrupted: threading.Event) -> None:
-        jobs, group = block.jobs, block.group
-        size = jobs[0].prepared.model.block(jobs[0].prepared.data)
-        step, state, done = jobs[0].progress.step, block.start(), np.zeros(block.lanes, bool)
-        while live := [lane for lane, job in enumerate(jobs) if not job.ended]:
-            mark = min(self.scorer.next_mark(jobs[lane]) for lane in live)
-            # A tuned path's blocks start at multiples of their size, so a mark between two is reached on a copy.
-            nothing_follows = all(jobs[lane].prepared.model.duration == mark for lane in live)
-            boundary = mark if nothing_follows else mark - mark % size
+    def _train_batch(self, batch: Batch, state: Any, interrupted: threading.Event) -> None:
+        jobs, group = batch.jobs, batch.group
+        block = group.model.block(jobs[0].prepared.data)
+        step, done = jobs[0].progress.step, np.zeros(batch.slots, bool)
+        while live := [slot for slot, job in enumerate(jobs) if not job.ended]:
+            marks = [self.scorer.next_mark(jobs[slot]) for slot in live]
+            mark = min(marks)
+            # Blocks of steps start at multiples of their size, so a mark inside one is reached on a copy.
+            nothing_follows = all(jobs[slot].duration == mark for slot in live)
+            boundary = mark if nothing_follows else mark - mark % block
             while step < boundary and not done[live].all() and not interrupted.is_set():
-                stop, began = min(boundary, step + rounded_up(group.chunk, size)), time.perf_counter()
-                state, done = block.advance(state, step, stop)
+                stop, began = min(boundary, step + rounded_up(group.chunk, block)), time.perf_counter()
+                state, done = batch.advance(state, live, step, stop)
                 group.took(stop - step, time.perf_counter() - began)
                 step = stop
                 if stop < boundary or not nothing_follows:
-                    _note_position(block, live, state, step)
+                    _note_position(batch, live, state, step)
             if interrupted.is_set():
                 return
-            seen, converged = (state, done) if step == mark or done[live].all() else block.advance(state, step, mark)
-            states = block.split(seen)
-            for lane in live:
-                if self.scorer.next_mark(jobs[lane]) == mark:
-                    jobs[lane].progress = self.scorer.observe(jobs[lane], states[lane], mark, bool(converged[lane]))
+            due = [slot for slot, own in zip(live, marks, strict=True) if own == mark]
+            seen, converged = (
+                (state, done) if step == mark or done[due].all() else batch.advance(state, due, step, mark)
+            )
+            for slot, outcome in zip(due, batch.outcomes(seen, due), strict=True):
+                jobs[slot].progress = self.scorer.observe(jobs[slot], outcome, mark, bool(converged[slot]))
 
 
-def _note_position(block: Block, live: list[int], state: Any, step: int) -> None:
+def _note_position(batch: Batch, live: list[int], state: Any, step: int) -> None:
     """Where each job could be resumed."""
-    states = block.split(state)
-    for lane in live:
-        job, leaves = block.jobs[lane], jax.tree.leaves(states[lane])
-        job.progress = dataclasses.replace(job.progress, step=step, leaves=leaves, width=block.width, run=None)
+    for slot, leaves in zip(live, batch.split(jax.tree.leaves(state), live), strict=True):
+        job = batch.jobs[slot]
+        job.progress = dataclasses.replace(job.progress, step=step, leaves=leaves, width=batch.width, run=None)
 
 
-def _next(queue: deque[Block]) -> Block | None:
+def _next(queue: deque[Batch]) -> Batch | None:
     try:
         return queue.popleft()
     except IndexError:

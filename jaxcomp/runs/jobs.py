@@ -12,7 +12,7 @@ import numpy as np
 from jaxcomp.core.model import MOST_STEPS, Model, Prepared
 from jaxcomp.core.pytree import is_array, suggestion
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.host.memo import Memo
+from jaxcomp.fast import accelerated
 from jaxcomp.runs.folds import Folds
 from jaxcomp.runs.points import REPEATS, Point, identity, setting_of
 from jaxcomp.runs.provenance import provenance
@@ -29,7 +29,7 @@ class Progress:
         labels, model, hashes: What was asked for, to refuse a checkpoint of something else.
         step: The last block boundary reached.
         leaves: Of the internal state at `step`; None before the start and after the end.
-        width: Of the block that it runs in. Another width may round differently.
+        width: Of the batch that it runs in. Another width may round differently.
         records, snapshots: The history so far.
         rungs: Its rank-deciding score at each round of successive halving.
         run: The result, once it has finished, diverged or been stopped.
@@ -53,10 +53,9 @@ class Progress:
 
 @dataclasses.dataclass(eq=False)
 class Source:
-    """One data set of a sweep, and what its runs share."""
+    """One data set of a sweep."""
 
     dataset: Dataset
-    memo: Memo = dataclasses.field(default_factory=Memo)
 
     @functools.cached_property
     def provenance(self) -> dict[str, Any]:
@@ -70,6 +69,7 @@ class Job:
     prepared: Prepared
     source: Source
     progress: Progress
+    duration: int
     until: int
 
     @property
@@ -116,7 +116,8 @@ class Planner:
             self._prepared[key] = self._prepare(point, source.dataset)
         prepared = self._prepared[key]
         model = prepared.model if prepared.settings is None else prepared.settings
-        return Job(prepared, source, Progress(point, model), int(prepared.model.duration))
+        duration = int(prepared.model.duration)
+        return Job(prepared, source, Progress(point, model), duration, duration)
 
     def _data_of(self, point: Point) -> tuple[Hashable, Any]:
         labels = {name: value for name, value in point.items() if name in self.data_labels or self.data_takes_any}
@@ -157,8 +158,10 @@ class Planner:
             if bare in model.goals or bare in self.metrics or name in _COLUMNS:
                 raise ValueError(f"the label {name!r} collides with a metric or column of the results; rename it")
         prepared = model.prepare(dataset)
+        if prepared.stream and not hasattr(accelerated(prepared.model, prepared.stream), "reads_streams"):
+            prepared = model.prepare(dataset.shared(Dataset.loaded))
         if dataset.stream and prepared.stream is None:
-            raise ValueError(f"{type(model).__name__} cannot stream its rows; BatchSOM can")
+            raise ValueError(f"{type(model).__name__} cannot stream its rows; only BatchSOM's own rule and metrics can")
         if not 0 <= prepared.model.duration <= MOST_STEPS:
             raise ValueError(f"a run has 0 to {MOST_STEPS:,} steps, got {prepared.model.duration:,}")
         data, validation = jax.tree.map(self._device_array, (prepared.data, prepared.validation))

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 import xxhash
 
+from jaxcomp.core.arrays import float_dtype
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.data.encoding import float_dtype
 
 DATA_PARTS = ("data", "validation", "labels", "sample_weight", "scale")
 

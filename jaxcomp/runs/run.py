@@ -3,8 +3,15 @@
 import dataclasses
 import functools
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
+import jax
+import numpy as np
+
+from jaxcomp.core.arrays import is_traced
+from jaxcomp.data.encoding import Encoding
+from jaxcomp.fast import accelerated
 from jaxcomp.runs.archive import write_archive
 from jaxcomp.runs.points import Point, label_text
 
@@ -65,11 +72,34 @@ class Run:
 
     def predict(self, x: Any) -> Any:
         """The model's answer for each row: a map's winning unit, a network's number or class."""
-        return self.internal_model.answer(self._usable_state(), x, self.encoding)
+        answers = accelerated(self.internal_model).answer(self._usable_state(), x, self.encoding)
+        return jax.tree.map(lambda array: np.asarray(array) if isinstance(array, jax.Array) else array, answers)
+
+    def as_function(self) -> Callable[[Any], Any]:
+        """`predict` as a pure function of the caller's rows, for `jit`, `vmap` and `grad`.
+
+        JAX has no text, so classes that are not numbers come as their positions in `encoding.classes`. A row that has
+        no answer gets -1.
+        """
+        model, state, encoding = accelerated(self.internal_model), self._usable_state(), self.encoding
+        if not isinstance(encoding, Encoding):
+            return jax.jit(lambda x: model.answer(state, x, encoding))
+        if encoding.classes is not None and not _fit_in_jax(encoding.classes):
+            encoding = dataclasses.replace(encoding, classes=np.arange(len(encoding.classes)))
+        scaling = encoding.x
+        unscaled = dataclasses.replace(scaling, offset=0 * scaling.offset, scale=np.ones_like(scaling.scale))
+
+        @functools.partial(jax.jit, static_argnums=1)
+        def answer(x: Any, is_encoded: bool) -> Any:
+            answers = model.answer(state, x, dataclasses.replace(encoding, x=unscaled) if is_encoded else encoding)
+            return jax.tree.map(jax.numpy.asarray, answers)
+
+        # Rows that are not traced are centered on the host, before JAX rounds them to float32.
+        return lambda x: answer(x, False) if is_traced(x) else answer(scaling.encode(x), True)
 
     def probabilities(self, x: Any) -> Any:
         """A classifier's probability of each class in `encoding.classes`, for each row."""
-        return self.internal_model.probabilities(self._usable_state(), x, self.encoding)
+        return accelerated(self.internal_model).probabilities(self._usable_state(), x, self.encoding)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the run to an `.npz` file, all at once or not at all. Read it back with `load`."""
@@ -83,3 +113,10 @@ class Run:
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={label_text(value)}" for name, value in (self.labels | self.metrics).items())
         return f"Run({type(self.model).__name__}, {self.status}, {values})"
+
+
+def _fit_in_jax(labels: np.ndarray) -> bool:
+    """Whether JAX can hold these labels exactly."""
+    return labels.dtype.kind in "biuf" and bool(
+        (labels.astype(jax.dtypes.canonicalize_dtype(labels.dtype)) == labels).all()
+    )

@@ -1,18 +1,19 @@
-"""From a job's state to its `Run`: finishing, checking, scoring and recording."""
+"""From a job's finished state and measurements to its `Run`: checking, reporting and recording."""
 
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
+from jaxcomp.core.model import Model
+from jaxcomp.runs.batches import Outcome
 from jaxcomp.runs.jobs import Job, Progress
 from jaxcomp.runs.run import VALIDATION, Run, Status
 from jaxcomp.runs.shelf import Shelf
 
-Metrics = Mapping[str, Callable[[Run, Any], Any]]
+OwnMetrics = Mapping[str, Callable[[Run, Any], Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Scorer:
 
     every: int | None = None
     snapshots: bool = False
-    metrics: Metrics = dataclasses.field(default_factory=dict)
+    metrics: OwnMetrics = dataclasses.field(default_factory=dict)
     shelf: Shelf = dataclasses.field(default_factory=Shelf)
 
     def next_mark(self, job: Job) -> int:
@@ -31,9 +32,9 @@ class Scorer:
         records = job.progress.records
         return min(job.until, records[-1]["step"] + self.every if records else 0)
 
-    def observe(self, job: Job, state: Any, step: int, done: bool) -> Progress:
-        """A job's progress after scoring `state` at one of its marks."""
-        run = self._run(job, state, step, "finished" if done or step >= job.prepared.model.duration else "stopped")
+    def observe(self, job: Job, outcome: Outcome, step: int, done: bool) -> Progress:
+        """A job's progress after it has been measured at one of its marks."""
+        run = self._run(job, outcome, step, "finished" if done or step >= job.duration else "stopped")
         last = run.status != "stopped" or step == job.until
         progress = job.progress
         records, snapshots = progress.records, progress.snapshots
@@ -49,18 +50,20 @@ class Scorer:
             progress = dataclasses.replace(progress, records=records, snapshots=snapshots)
         return dataclasses.replace(progress, run=run if last else None)
 
-    def _run(self, job: Job, state: Any, step: int, status: Status) -> Run:
-        model, data, encoding, validation, _, stream = job.prepared
-        state = jax.tree.map(np.asarray, model.conclude(state, data, job.source.memo))
+    def _run(self, job: Job, outcome: Outcome, step: int, status: Status) -> Run:
+        model, data, encoding, validation, *_ = job.prepared
+        state, scores = model.report(outcome.state, outcome.measured, encoding)
         metrics: dict[str, Any] = {}
         details: dict[str, Any] = {}
         if model.diverged(state):
             status = "diverged"
         else:
-            metrics, details = _scalars_and_arrays(model.score(state, stream or data, encoding))
+            has_own_score = type(model).score is not Model.score
+            metrics, details = _scalars_and_arrays(model.score(state, data, encoding) if has_own_score else scores)
             if validation is not None:
-                held_out = _scalars_and_arrays(model.score(state, validation, encoding))[0]
-                metrics |= {VALIDATION + name: value for name, value in held_out.items()}
+                scores = model.report(outcome.state, outcome.held_out, encoding)[1]
+                scores = model.score(state, validation, encoding) if has_own_score else scores
+                metrics |= {VALIDATION + name: value for name, value in _scalars_and_arrays(scores)[0].items()}
             ranking = next((metrics[name] for name, goal in model.goals.items() if goal and name in metrics), 0)
             if not math.isfinite(ranking):
                 status, metrics, details = "diverged", {}, {}
@@ -80,5 +83,10 @@ class Scorer:
 
 def _scalars_and_arrays(scores: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = {name: np.asarray(value) for name, value in scores.items()}
-    scalars = {name: value.item() for name, value in arrays.items() if value.ndim == 0}
+    scalars = {name: _number(value) for name, value in arrays.items() if value.ndim == 0}
     return scalars, {name: value for name, value in arrays.items() if value.ndim}
+
+
+def _number(value: np.ndarray) -> Any:
+    """A float32 becomes the shortest decimal that stands for it: 0.4, and not 0.4000000059604645."""
+    return float(str(value)) if value.dtype == np.float32 else value.item()

@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcomp.core.arrays import rounded_up
 from jaxcomp.host.machine import memory
-from jaxcomp.host.pages import rounded_up
 
 _SLAB_BYTES = 2**28
 
@@ -28,7 +28,7 @@ class Shelf:
     def _keep(self, array: np.ndarray) -> np.ndarray:
         self._room -= array.nbytes
         if self._room >= 0 or array.dtype.hasobject:
-            return array.copy()  # A view would hold on to its whole block.
+            return array.copy()  # A view would hold on to its whole batch.
         size = rounded_up(array.nbytes, 64)
         if size > len(self._free):
             with tempfile.TemporaryFile() as file:

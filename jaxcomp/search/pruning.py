@@ -1,11 +1,11 @@
 """An exact Euclidean search that skips the units which cannot win.
 
-Rows are dealt once into cells, each inside a ball. If the whole ball lies on unit j's side of the plane halfway
-between units j and k, then k wins none of its rows. Clustered or low-dimensional data leaves few units to compare.
+Rows are clustered once into 48 cells, each a ball with a center and a radius. If a whole ball lies on unit j's side
+of the plane halfway between units j and k, then k wins none of its rows. Clustered or low-dimensional data leaves few
+units to compare.
 """
 
 import functools
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,12 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxcomp.core.distances import distance_between, dot
-from jaxcomp.hints import barrier, get, one_kernel, put
-from jaxcomp.host.memo import Memo
-from jaxcomp.host.pages import rounded_up
+from jaxcomp.core.arrays import rounded_up
+from jaxcomp.core.distances import dot
+from jaxcomp.core.elements import get, put
+from jaxcomp.hints import barrier, one_kernel
+from jaxcomp.host import machine
+from jaxcomp.host.memo import memo_of
 from jaxcomp.host.threads import threaded_map
-from jaxcomp.search.nearest import Nearest, in_order, nearest
+from jaxcomp.search.nearest import Nearest, nearest_in_pages, with_distances
 from jaxcomp.search.ranking import GROUP, ROUNDINGS, in_doubt, rank, search_again
 
 _LEAST_WORK = 2 * 10**9
@@ -31,9 +33,9 @@ _CALLS = 8  # For each 2**17 rows: enough to share the cores, and few enough tha
 
 
 class Cells(NamedTuple):
-    """Rows in tiles of one cell each, and the tiles in calls. Spare places hold the number of rows.
+    """Rows in tiles of one cell each, and the tiles in calls. Padding holds the number of rows as its index.
 
-    The last cell, whose ball has no bound, takes the strays.
+    The last cell, whose ball has no bound, takes the outliers.
     """
 
     centers: Float[np.ndarray, "cells features"]
@@ -43,17 +45,17 @@ class Cells(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """The units as a product wants them, and each cell's candidates in blocks, followed by a unit that never wins."""
+    """The units as a product wants them, and each cell's candidates in groups, followed by a unit that never wins."""
 
     weights: Float[Array, "units features"]
     factors: Float[Array, "units features"]
     lengths: Float[Array, " units+1"]
-    blocks: Int[Array, "cells blocks size"]
-    block_counts: Int[Array, " cells"]
+    groups: Int[Array, "cells groups size"]
+    group_counts: Int[Array, " cells"]
 
 
 def pruned_two_nearest(weights: Float[Any, "units features"], x: Float[Array, "rows features"]) -> Nearest | None:
-    """`nearest(weights, x, 2)` for rows without gaps, or None where pruning does not pay.
+    """`nearest(weights, x, 2)` for rows without missing values, or None where pruning does not pay.
 
     The cells of `x` are kept for as long as it lives, so this suits rows that are searched again and again.
     """
@@ -62,7 +64,7 @@ def pruned_two_nearest(weights: Float[Any, "units features"], x: Float[Array, "r
     found = Nearest(np.empty((len(x) + 1, 2), np.int32), np.empty((len(x) + 1, 2), x.dtype))
     for tiles, (units, distances) in zip(_cells_of(x).tiles, calls, strict=True):
         found.units[tiles], found.distances[tiles] = units, distances
-    return in_order(Nearest(found.units[:-1], found.distances[:-1]))
+    return Nearest(found.units[:-1], found.distances[:-1])
 
 
 def pruned_sums(
@@ -75,7 +77,7 @@ def pruned_sums(
 
 def _over_tiles(kernel: Callable[..., Any], weights: Any, x: Array, count: int, *more: Any) -> Iterator[Any] | None:
     units, features = weights.shape
-    if len(x) * units * (features + 8) < _LEAST_WORK or units < 4 * _CELLS or jax.default_backend() != "cpu":
+    if len(x) * units * (features + 8) < _LEAST_WORK or units < 4 * _CELLS or machine.platform() != "cpu":
         return None
     cells = _cells_of(x)
     factors, lengths, possible = _possible_winners(weights, cells.centers, cells.radii, count)
@@ -83,13 +85,13 @@ def _over_tiles(kernel: Callable[..., Any], weights: Any, x: Array, count: int, 
     if counts[cells.cell_of_tile].mean() > _MOST_KEPT * units:
         return None
     size = GROUP * int(np.clip(256 // features, 2, 4 if units < 2048 else 8))
-    blocks = np.full((len(counts), rounded_up(units, size)), units, np.int32)
-    blocks[np.arange(blocks.shape[1]) < counts[:, None]] = np.flatnonzero(possible) % units
+    groups = np.full((len(counts), rounded_up(units, size)), units, np.int32)
+    groups[np.arange(groups.shape[1]) < counts[:, None]] = np.flatnonzero(possible) % units
     tables: Any = (
         weights,
         factors,
         lengths,
-        blocks.reshape(len(counts), -1, size),
+        groups.reshape(len(counts), -1, size),
         (-(-counts // size)).astype(np.int32),
     )
     candidates, more = jax.device_put((Candidates(*tables), more))
@@ -100,23 +102,14 @@ def _over_tiles(kernel: Callable[..., Any], weights: Any, x: Array, count: int, 
     return threaded_map(call, range(len(cells.tiles)))
 
 
-_memos: dict[int, Memo] = {}
-
-
 def _cells_of(x: Array) -> Cells:
-    memo = _memos.setdefault(id(x), Memo())
-
-    def deal() -> Cells:
-        weakref.finalize(x, _memos.pop, id(x), None)
-        return _deal(np.asarray(x))
-
-    return memo("cells", deal)
+    return memo_of(x)("cells", lambda: _cluster_rows(np.asarray(x)))
 
 
-def _deal(x: np.ndarray) -> Cells:
+def _cluster_rows(x: np.ndarray) -> Cells:
     centers = _spread_centers(x[np.random.default_rng(0).integers(len(x), size=_SAMPLE)])
-    cell, distance = (column[:, 0] for column in nearest(centers, x, gaps=False))
-    # A few strays would widen their cell's ball for all its rows.
+    cell, distance = (column[:, 0] for column in nearest_in_pages(centers, x, missing=False))
+    # A few outliers would widen their cell's ball for all its rows.
     usual = np.bincount(cell, distance, _CELLS) / np.maximum(np.bincount(cell, minlength=_CELLS), 1)
     cell = np.where(distance > 2 * usual[cell], _CELLS, cell).astype(np.uint8)
     members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell, minlength=_CELLS + 1))[:-1])
@@ -164,9 +157,9 @@ def _possible_winners(weights: Array, centers: Array, radii: Array, count: int) 
 def _two_nearest(candidates: Candidates, x: Array, tiles: Array, cell_of_tile: Array) -> tuple[Array, Array]:
     def add_tile(index: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
         rows = x.at[get(tiles, index)].get(mode="clip")
-        best = jnp.stack(_best_in_tile(candidates, rows, get(cell_of_tile, index), 2), axis=1)
-        distances = distance_between(rows[:, None], get(candidates.weights, best), gaps=False)
-        return put(results[0], index, best), put(results[1], index, distances)
+        best = _best_in_tile(candidates, rows, get(cell_of_tile, index), 2)
+        units, distances = with_distances(candidates.weights, rows, best, "euclidean", False)
+        return put(results[0], index, units), put(results[1], index, distances)
 
     empty = jnp.zeros((*tiles.shape, 2), jnp.int32), jnp.zeros((*tiles.shape, 2), x.dtype)
     return jax.lax.fori_loop(0, jnp.count_nonzero(tiles[:, 0] < len(x)), add_tile, empty)
@@ -185,7 +178,7 @@ def _sums(candidates: Candidates, x: Array, tiles: Array, cell_of_tile: Array, s
 
 
 def _best_in_tile(candidates: Candidates, rows: Array, cell: Array, count: int) -> list[Int[Array, " rows"]]:
-    """Rank one block of candidates after another, keeping the best units so far."""
+    """Rank one group of candidates after another, keeping the best units so far."""
     lengths = jnp.square(rows).sum(1)
 
     @one_kernel
@@ -199,13 +192,13 @@ def _best_in_tile(candidates: Candidates, rows: Array, cell: Array, count: int) 
                 scores[order], score = jnp.minimum(score, scores[order]), jnp.maximum(score, scores[order])
         return found, scores
 
-    def add_block(index: Array, best: tuple) -> tuple:
-        units = get(candidates.blocks.reshape(-1, size), cell * most + index)
+    def add_group(index: Array, best: tuple) -> tuple:
+        units = get(candidates.groups.reshape(-1, size), cell * most + index)
         # A product copies its right operand, so that is the smaller one.
         products = barrier(dot(rows, candidates.factors.at[units].get(mode="clip").T)).T
         return merged(products, units, candidates.lengths, lengths, *best)
 
-    _, most, size = candidates.blocks.shape
+    _, most, size = candidates.groups.shape
     none = [jnp.zeros(len(rows), jnp.int32)] * count, [jnp.full(len(rows), jnp.inf, rows.dtype)] * count
-    found, scores = jax.lax.fori_loop(jnp.int32(0), get(candidates.block_counts, cell), add_block, none)
+    found, scores = jax.lax.fori_loop(jnp.int32(0), get(candidates.group_counts, cell), add_group, none)
     return search_again(candidates.weights, rows, "euclidean", None, False, found, in_doubt(scores[-1], lengths))

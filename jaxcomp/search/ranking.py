@@ -1,6 +1,6 @@
 """The compiled heart of the search over many rows.
 
-Scores are laid out (units, rows), so that each vector lane follows one row and a minimum needs no shuffling.
+Scores are laid out (units, rows), so that each SIMD lane follows one row and a minimum needs no shuffling.
 """
 
 import functools
@@ -13,14 +13,15 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import (
     Distance,
-    dissimilarities,
     distance_between,
     dot,
-    negative_cosine,
-    split_gaps,
+    split_missing,
     unit_length,
 )
-from jaxcomp.hints import barrier, get, one_kernel, put
+from jaxcomp.core.elements import get, put
+from jaxcomp.hints import barrier, one_kernel
+from jaxcomp.host import machine
+from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
 from jaxcomp.search.winner import as_integers, least
 
 GROUP = 16
@@ -41,7 +42,7 @@ def best_units(
     count: int,
     distance: Distance,
     live: Bool[Array, " units"] | None,
-    gaps: bool,
+    missing: bool,
     used: Array | None = None,
 ) -> list[Int[Array, " rows"]]:
     """The best unit of each row, then the second best. Where only one unit is live, it is both.
@@ -49,22 +50,22 @@ def best_units(
     With `used`, `x` is one of several pages that share the cores, and only that many of its rows matter.
     """
     weights, x = jax.lax.stop_gradient((weights, x))
-    found, doubtful = likely_units(weights, x, count, distance, live, gaps, used)
-    return found if doubtful is None else search_again(weights, x, distance, live, gaps, found, doubtful)
+    found, doubtful = likely_units(weights, x, count, distance, live, missing, used)
+    return found if doubtful is None else search_again(weights, x, distance, live, missing, found, doubtful)
 
 
 def likely_units(
-    weights: Array, x: Array, count: int, distance: Distance, live: Array | None, gaps: bool, used: Array | None
+    weights: Array, x: Array, count: int, distance: Distance, live: Array | None, missing: bool, used: Array | None
 ) -> tuple[list[Int[Array, " rows"]], Bool[Array, " rows"] | None]:
     """`best_units` but for the rows that rounding leaves in doubt, which are marked, if there can be any."""
     spare = -len(weights) % GROUP
     padded = jnp.pad(weights, ((0, spare), (0, 0)), "edge")
     allowed = jnp.pad(jnp.ones(len(weights), bool) if live is None else live, (0, spare))
     barred = jnp.where(allowed, 0, jnp.inf).astype(weights.dtype)[:, None]
-    # With gaps, a unit's length differs from row to row, so cosines are no distances on one sphere.
-    metric = distance == "euclidean" or (distance == "cosine" and not gaps)
+    # With missing values, a unit's length differs from row to row, so cosines are no distances on one sphere.
+    metric = distance == "euclidean" or (distance == "cosine" and not missing)
     searcher = _by_products if metric and x.shape[1] > _MOST_DIRECT else _by_definition
-    search = searcher(padded, barred, count, distance, gaps)
+    search = searcher(padded, barred, count, distance, missing)
     size = min(len(x), _tile_rows(len(padded) * (x.shape[1] if callable(distance) else 1), used is None))
 
     def add_tile(index: Array, results: Any) -> Any:
@@ -83,22 +84,22 @@ def likely_units(
 
 def _tile_rows(scores_of_row: int, all_cores: bool) -> int:
     """On a CPU, few enough to stay in cache, and never a power of 2, whose rows would share their cache sets."""
-    if jax.default_backend() != "cpu":
+    if machine.platform() != "cpu":
         return max(8, 2**26 // scores_of_row)
     return 48 * max(1, min(2**20 // scores_of_row // 48, 10)) if all_cores else 96
 
 
-def _by_definition(weights: Array, barred: Array, count: int, distance: Distance, gaps: bool) -> Searcher:
+def _by_definition(weights: Array, barred: Array, count: int, distance: Distance, missing: bool) -> Searcher:
     columns = weights.T[:, :, None]
 
     def search(x: Array) -> tuple[list[Array], list[Array], None]:
         rows = barrier(x.T)
         if distance in ("cosine", "dot") and len(rows) > _MOST_DIRECT:
-            filled, present = split_gaps(rows)
+            filled, present = split_missing(rows)
             scores = dot(weights, filled)
             scores = -scores if distance == "dot" else negative_cosine(scores, dot(weights**2, present.astype(x.dtype)))
         else:
-            scores = dissimilarities(rows[:, None], columns, distance, gaps)
+            scores = dissimilarities(rows[:, None], columns, distance, missing)
         if distance not in ("euclidean", "manhattan", "chebyshev"):
             return *rank(count, scores, barred, -least(scores)), None
         return *rank(count, scores, barred, jnp.zeros(len(x), x.dtype)), None
@@ -106,7 +107,7 @@ def _by_definition(weights: Array, barred: Array, count: int, distance: Distance
     return search
 
 
-def _by_products(weights: Array, barred: Array, count: int, distance: Distance, gaps: bool) -> Searcher:
+def _by_products(weights: Array, barred: Array, count: int, distance: Distance, missing: bool) -> Searcher:
     """By `|w|^2 - 2 w.x + |x|^2`, around the units' center."""
     if distance == "cosine":
         # A unit of length 0 is at right angles to every sample.
@@ -114,13 +115,13 @@ def _by_products(weights: Array, barred: Array, count: int, distance: Distance, 
         weights = unit_length(weights)
     center = weights.mean(0, keepdims=True)
     weights -= center
-    factors = jnp.hstack([-2 * weights, weights**2]) if gaps else -2 * weights
-    barred = barred if gaps else barred + jnp.square(weights).sum(1, keepdims=True)
+    factors = jnp.hstack([-2 * weights, weights**2]) if missing else -2 * weights
+    barred = barred if missing else barred + jnp.square(weights).sum(1, keepdims=True)
 
     def search(x: Array) -> tuple[list[Array], list[Array], Array]:
         x = (unit_length(x) if distance == "cosine" else x) - center
-        filled, present = split_gaps(x) if gaps else (x, x)
-        products = dot(factors, (jnp.hstack([filled, present.astype(x.dtype)]) if gaps else x).T)
+        filled, present = split_missing(x) if missing else (x, x)
+        products = dot(factors, (jnp.hstack([filled, present.astype(x.dtype)]) if missing else x).T)
         lengths = jnp.square(filled).sum(1)
         found, scores = one_kernel(functools.partial(rank, count))(products, barred, lengths)
         return found, scores, in_doubt(scores[-1], lengths)
@@ -168,12 +169,12 @@ def in_doubt(squared_distance: Array, squared_length: Array) -> Array:
 
 
 def search_again(
-    weights: Array, x: Array, distance: Distance, live: Any, gaps: bool, found: list[Array], doubtful: Array
+    weights: Array, x: Array, distance: Distance, live: Any, missing: bool, found: list[Array], doubtful: Array
 ) -> list[Array]:
     """Redo by differences the rows in doubt."""
 
     def redo(row: Array, found: list[Array]) -> list[Array]:
-        distances = distance_between(x[row], weights, distance, gaps)
+        distances = distance_between(x[row], weights, distance, missing)
         distances = distances if live is None else jnp.where(live, distances, jnp.inf)
         redone = []
         for units in found:

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxcomp.core.distances import Distance, dissimilarities
+from jaxcomp.core.distances import Distance
 from jaxcomp.hints import barrier
+from jaxcomp.search.dissimilarity import dissimilarities
 
 _LANES = 8
 _FOLD = 16  # The longest axis that the compiler unrolls, so that its vectors run along the next one.
@@ -18,7 +19,7 @@ _FOLD = 16  # The longest axis that the compiler unrolls, so that its vectors ru
 def argmin(
     values: Float[Array, " units"], live: Bool[Array, " units"] | None = None, *, signed: bool = True
 ) -> Int[Array, ""]:
-    """The first place of the least value, among the `live` ones. With NaN in `values`, it is some valid place.
+    """The first index of the least value, among the `live` ones. With NaN in `values`, it is some valid index.
 
     Values that are never negative need not be `signed`, which saves a step.
 
@@ -37,12 +38,14 @@ def winner(
     distance: Distance = "euclidean",
     live: Bool[Array, " units"] | None = None,
 ) -> Int[Array, ""]:
-    """The live unit nearest to `x`, which may have gaps.
+    """The number of the unit nearest to one sample `x`, which may have missing values. Pure.
+
+    `distance` is a name or a function, as in a map. If `live` is given, only the units that it marks may win.
 
     >>> int(winner(jnp.array([[0.0, 0.0], [5.0, 5.0]]), jnp.array([4.0, jnp.nan])))
     1
     """
-    return argmin(dissimilarities(x, weights.T, distance, gaps=True), live)
+    return argmin(dissimilarities(x, weights.T, distance, missing=True), live)
 
 
 def as_integers(values: Float[Array, "..."]) -> Int[Array, "..."]:

@@ -22,7 +22,7 @@ def test_far_data_keeps_its_digits(offset, spread, scale):
 def test_many_chunks_with_gaps_match_numpy():
     x = np.random.default_rng(1).normal(5, 2, (50_000, 3))
     x[::7, 1] = np.nan
-    rows = Dataset(x).table(scale=True, gaps=True).rows
+    rows = Dataset(x).table(scale=True, missing=True).rows
     np.testing.assert_allclose(rows.x, (x - np.nanmean(x, 0)) / np.nanstd(x, 0), atol=1e-6)
 
 

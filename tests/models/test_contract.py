@@ -18,7 +18,7 @@ def all_cases():
     cases = [case for family in families for case in importlib.import_module(f"tests.models.{family}.cases").CASES]
     names = [getattr(jc, name) for name in jc.__all__ if name[0].isupper()]
     exported = {value for value in names if isinstance(value, type) and issubclass(value, jc.Model)}
-    without_case = sorted(exported - {type(case.model) for case in cases} - {jc.Model}, key=str)
+    without_case = sorted(exported - {type(case.model) for case in cases} - {jc.Model, jc.PrototypeModel}, key=str)
     rows = np.random.default_rng(0).normal(size=(60, 3))
     return cases + [Case(model(), rows) for model in without_case]
 

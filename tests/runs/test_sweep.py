@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import jaxcomp as jc
+from jaxcomp.host import machine
 from jaxcomp.host.machine import cores
 from jaxcomp.runs.shelf import Shelf
 from jaxcomp.testing import Case, check_contract, it_lowers_for_accelerators_exactly
@@ -27,7 +29,7 @@ def test_a_model_of_ones_own_keeps_the_contract():
     check_contract(Case(RunningMean(stride=8), ROWS, reference, diverging=RunningMean(1e30, stride=8)))
 
 
-def test_the_contract_catches_a_tuned_path_that_differs():
+def test_the_contract_catches_an_advance_that_differs():
     @jc.pytree
     class Skipping(RunningMean):
         def advance(self, state, key, data, start, stop):
@@ -54,11 +56,12 @@ def test_the_contract_catches_what_only_an_accelerator_would_show(fault, message
         it_lowers_for_accelerators_exactly(Case(Careless(), ROWS))
 
 
-@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
 @given(st.lists(st.tuples(st.floats(0, 0.2), st.integers(0, 40)), min_size=1, max_size=20))
-def test_each_point_gets_its_own_numbers_and_length(width, settings):
+def test_each_point_gets_its_own_numbers_and_length(platform, settings):
     points = [{"rate": rate, "steps": steps} for rate, steps in settings]
-    runs = jc.sweep(RunningMean(width=width, stride=8), ONES, points)
+    with mock.patch.object(machine, "platform", return_value=platform):
+        runs = jc.sweep(RunningMean(stride=8), ONES, points)
     assert list(runs.table.updates) == [steps for _, steps in settings]
     np.testing.assert_allclose([run.state.mean[0] for run in runs], [closed_form(*s) for s in settings], rtol=1e-5)
 
@@ -88,13 +91,13 @@ def test_history_and_snapshots():
     means = closed_form(0.1, run.history.step.to_numpy())
     np.testing.assert_allclose([snapshot.state.mean[0] for snapshot in run.snapshots], means, rtol=1e-5)
     np.testing.assert_allclose(run.history.validation_error, 2 * abs(means - 2), rtol=1e-4)
-    history = jc.sweep(RunningMean(width=4, stride=8), ONES, jc.grid(steps=[10, 15], seed=range(4)), every=10).history
-    assert history.groupby("run").step.apply(list).tolist() == [[0, 10]] * 4 + [[0, 10, 15]] * 4
+    history = jc.sweep(RunningMean(stride=8), ONES, jc.grid(steps=[10, 15], seed=range(12)), every=10).history
+    assert history.groupby("run").step.apply(list).tolist() == [[0, 10]] * 12 + [[0, 10, 15]] * 12
 
 
 def test_a_converged_run_ends_early():
-    runs = jc.sweep(RunningMean(steps=10**9, width=4, stride=8), ONES, jc.grid(enough=range(1, 9)), every=5)
-    assert list(runs.table.updates) == list(range(1, 9))
+    runs = jc.sweep(RunningMean(steps=10**9, stride=8), ONES, jc.grid(enough=range(1, 30)), every=5)
+    assert list(runs.table.updates) == list(range(1, 30))
     assert set(runs.table.status) == {"finished"}
 
 

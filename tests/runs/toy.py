@@ -19,15 +19,11 @@ class RunningMean(jc.Model):
     steps: int = jc.param(100, "updates", at_least=0)
     enough: int = jc.param(2**30, "updates after which it has converged")
     stride: int = jc.param(1, "steps in a block", static=True)
-    width: int = jc.param(1, "runs under one vmap", static=True)
 
     goals: ClassVar = {"error": "min", "fit": "max", "updates": None}
 
     def block(self, data):
         return self.stride
-
-    def lanes(self, data):
-        return self.width
 
     def init(self, key, x):
         return MeanState(jnp.full(x.shape[1], 5.0), jnp.int32(0))
@@ -41,9 +37,9 @@ class RunningMean(jc.Model):
     def predict(self, state, x):
         return x - state.mean
 
-    def score(self, state, x, encoding):
-        residual = np.asarray(x).mean(0) - state.mean
-        error = np.abs(residual).sum()
+    def measure(self, state, x):
+        residual = jnp.median(x, 0) - state.mean
+        error = jnp.abs(residual).sum()
         return {"error": error, "fit": -error, "updates": state.count, "residual": residual}
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings, strategies as st
 from scipy.spatial.distance import cdist
 
 import jaxcomp as jc
+from jaxcomp.host import memo, pages
 from jaxcomp.search import pruning
 
 
@@ -40,13 +41,14 @@ def test_shapeless_data_is_left_to_the_plain_search_and_its_cells_go_with_it():
     rng = np.random.default_rng(0)
     x = jnp.asarray(clusters(rng, 3000, 0))
     key = id(x)
-    assert pruning.pruned_two_nearest(clusters(rng, 200, 0), x) is None and key in pruning._memos
+    assert pruning.pruned_two_nearest(clusters(rng, 200, 0), x) is None and key in memo._memos
     del x
     gc.collect()
-    assert key not in pruning._memos
+    assert key not in memo._memos
 
 
 def test_a_pruned_batch_map_is_the_plain_one(monkeypatch):
+    monkeypatch.setattr(pages, "_MOST_PAGE_ROWS", 960)
     rng = np.random.default_rng(0)
     x, weight = clusters(rng, 3000, 4), rng.random(3000)
     model = jc.BatchSOM((10, 20), 0.5, 2, start=x[:200])

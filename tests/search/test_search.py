@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies as st
 from scipy.spatial.distance import cdist
 
 from jaxcomp.core.distances import distance_between
-from jaxcomp.search.nearest import nearest, winners
+from jaxcomp.search.nearest import nearest, nearest_in_pages
 from jaxcomp.search.winner import argmin, winner
 
 SCIPY_NAMES = {"euclidean": "euclidean", "cosine": "cosine", "manhattan": "cityblock", "chebyshev": "chebyshev"}
@@ -31,7 +31,7 @@ def oracle(x, weights, distance):
 
 
 @pytest.mark.parametrize(
-    ("distance", "features", "gaps"),
+    ("distance", "features", "missing"),
     [
         ("euclidean", 3, True),
         ("euclidean", 43, False),
@@ -45,16 +45,18 @@ def oracle(x, weights, distance):
         (quartic, 3, True),
     ],
 )
-def test_the_two_best_live_units_match_scipy(distance, features, gaps):
+def test_the_two_best_live_units_match_scipy(distance, features, missing):
     rng = np.random.default_rng(0)
     x, weights, live = rng.normal(size=(60, features)), rng.normal(size=(301, features)), rng.random(301) < 0.8
-    x[:, 1:][rng.random((60, features - 1)) < 0.2 * gaps] = np.nan
+    x[:, 1:][rng.random((60, features - 1)) < 0.2 * missing] = np.nan
     table = np.where(live, oracle(x, weights, distance), np.inf)
     expected = np.argsort(table, axis=1)[:, :2]
 
-    found = nearest(weights, x, 2, distance, live)
-    np.testing.assert_array_equal(found.units, expected)
-    np.testing.assert_allclose(found.distances, np.take_along_axis(table, expected, 1), rtol=1e-4, atol=1e-6)
+    distances = np.take_along_axis(oracle(x, weights, "euclidean") if distance == "dot" else table, expected, 1)
+    for search in (jax.jit(nearest, static_argnums=(2, 3)), nearest_in_pages):
+        found = search(weights, x, 2, distance, live)
+        np.testing.assert_array_equal(found.units, expected)
+        np.testing.assert_allclose(found.distances, distances, rtol=1e-4, atol=1e-6)
     one_by_one = jax.jit(jax.vmap(lambda row: winner(jnp.asarray(weights), row, distance, live)))(x)
     np.testing.assert_array_equal(one_by_one, expected[:, 0])
 
@@ -77,25 +79,25 @@ def test_nan_still_gives_a_valid_place():
 
 @pytest.mark.parametrize("features", [1, 9])
 def test_equal_weights_give_units_0_and_1(features):
-    assert nearest(np.ones((40, features)), np.zeros((2, features)), 2).units.tolist() == [[0, 1], [0, 1]]
+    assert nearest_in_pages(np.ones((40, features)), np.zeros((2, features)), 2).units.tolist() == [[0, 1], [0, 1]]
 
 
 def test_a_single_unit_is_both_best_units():
-    assert nearest(np.zeros((1, 2)), [[3, 4]], 2).units.tolist() == [[0, 0]]
+    assert nearest_in_pages(np.zeros((1, 2)), [[3, 4]], 2).units.tolist() == [[0, 0]]
 
 
 def test_known_winners():
-    cosine = nearest([[10, 0], [0.6, 0.8]], [[1, 0]], distance="cosine")
+    cosine = nearest_in_pages([[10, 0], [0.6, 0.8]], [[1, 0]], distance="cosine")
     assert (cosine.units.item(), cosine.distances.item()) == (0, 0)
     assert winner(jnp.array([[1.0, 1], [10, 10]]), jnp.zeros(2), "chebyshev") == 0
-    far = nearest(np.float32([[10000], [10001]]), np.float32([[10000.75]]))
+    far = nearest_in_pages(np.float32([[10000], [10001]]), np.float32([[10000.75]]))
     assert (far.units.item(), far.distances.item()) == (1, 0.25)
 
 
 def test_a_zero_vector_is_at_right_angles_to_everything():
     weights = np.zeros((2, 9))
     weights[1, :2] = 0.1, 1
-    found = nearest(weights, np.eye(9)[:1] * [[1], [0]], distance="cosine")
+    found = nearest_in_pages(weights, np.eye(9)[:1] * [[1], [0]], distance="cosine")
     assert found.units[0] == 1 and found.distances[1] == 1
     assert distance_between(jnp.ones(2), jnp.zeros(2), "cosine") == 1
 
@@ -104,13 +106,18 @@ def test_tight_clusters_far_apart_get_their_true_winners():
     rng = np.random.default_rng(0)
     weights, x = (np.float32(rng.random((n, 9)) + 3000 * rng.choice([-1, 1], (n, 1))) for n in (40, 2500))
     expected = np.argsort(cdist(x, weights), axis=1)
-    np.testing.assert_array_equal(nearest(weights, x, 2).units, expected[:, :2])
-    np.testing.assert_array_equal(jax.jit(winners)(weights, x), expected[:, 0])
+    np.testing.assert_array_equal(nearest_in_pages(weights, x, 2).units, expected[:, :2])
+    np.testing.assert_array_equal(jax.jit(nearest)(weights, x).units[:, 0], expected[:, 0])
 
 
 def test_a_new_number_of_rows_compiles_nothing(compilations):
     weights = np.ones((40, 1))
-    nearest(weights, np.zeros((5, 1)), 2)
+    nearest_in_pages(weights, np.zeros((5, 1)), 2)
     compilations.clear()
-    assert [len(nearest(weights, np.zeros((rows, 1)), 2).units) for rows in (0, 1, 5376, 12000)] == [0, 1, 5376, 12000]
+    assert [len(nearest_in_pages(weights, np.zeros((rows, 1)), 2).units) for rows in (0, 1, 5376, 12000)] == [
+        0,
+        1,
+        5376,
+        12000,
+    ]
     assert compilations == []

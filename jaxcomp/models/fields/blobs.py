@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxcomp.core.elements import get, put
 from jaxcomp.core.sampling import random_uniform
-from jaxcomp.hints import get, put
 
 _TRIES = 16
 

@@ -8,19 +8,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
+from jaxcomp.core.arrays import namespace
 from jaxcomp.core.distances import toward
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.model import Goal, required
+from jaxcomp.core.model import Goal, Metrics, required
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows
+from jaxcomp.core.rows import Rows
 from jaxcomp.core.schedules import Scheduled
-from jaxcomp.hints import one_kernel
 from jaxcomp.models.fields.inputs import TUNING_CURVES, check_sheet, tuning_curve
-from jaxcomp.models.fields.lateral import Gaussian, MexicanHat, Sheet, SparseHat, firing_rows
-from jaxcomp.models.maps.online import moved
-from jaxcomp.models.maps.prototypes import LatticeModel, PrototypeState
+from jaxcomp.models.fields.lateral import Gaussian, MexicanHat, Sheet
+from jaxcomp.models.maps.prototypes import LatticeModel, PrototypeState, moved
 from jaxcomp.models.maps.scores import Matches
 from jaxcomp.models.maps.starts import STARTS
 
@@ -77,11 +76,11 @@ class FieldSOM(LatticeModel):
 
     def tune(self, weights: Float[Array, "units features"], x: Float[Array, " features"]) -> Sheet:
         """The field's input: how well each unit matches the features that the sample has."""
-        gaps, width = toward(x[None], weights), required(self, "tuning_width")
+        differences, width = toward(x[None], weights), required(self, "tuning_width")
         present = jnp.maximum((x == x).astype(float).sum(), 1)
         if self.tuning == "linear":
-            return 1 - jnp.abs(gaps).sum(1).reshape(self.shape) / (present * width)
-        return tuning_curve(self.tuning, jnp.square(gaps).sum(1).reshape(self.shape) / present, width)
+            return 1 - jnp.abs(differences).sum(1).reshape(self.shape) / (present * width)
+        return tuning_curve(self.tuning, jnp.square(differences).sum(1).reshape(self.shape) / present, width)
 
     def settle(self, given: Sheet, t: ArrayLike) -> Sheet:
         """The field's firing after it has settled on an input."""
@@ -93,27 +92,15 @@ class FieldSOM(LatticeModel):
         return jax.nn.relu(jax.lax.fori_loop(0, self.settling, relax, jnp.zeros_like(given)))
 
     def step(self, state: PrototypeState, x: Float[Array, " features"], t: ArrayLike) -> PrototypeState:
-        return self._learn(state, x, self.settle(self.tune(state.weights, x), t), t)
+        firing = self.settle(self.tune(state.weights, x), t)
+        pulls = -jnp.expm1(-self.at(self.rate, t) * self._hat(t).excitation(firing))
+        return PrototypeState(moved(state.weights, x, pulls.reshape(-1)))
 
-    def advance(self, state: PrototypeState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> PrototypeState:
-        if not SparseHat.suits(self.shape):
-            return super().advance(state, key, data, start, stop)
-
-        rows = as_rows(data)
-        choose = self.chooser(key, rows)
-
-        def update(t: Array, state: PrototypeState) -> PrototypeState:
-            x = jnp.asarray(rows.x)[choose(t)]
-            firing = _settle_sparsely(self._hat(t), self.tune(state.weights, x), self.dt, self.settling)
-            return self._learn(state, x, firing, t)
-
-        return jax.lax.fori_loop(start, stop, update, state)
-
-    def further_scores(self, state: PrototypeState, matches: Matches) -> dict[str, Any]:
-        scores = super().further_scores(state, matches)
+    def own_metrics(self, state: PrototypeState, matches: Matches) -> Metrics:
+        scores = super().own_metrics(state, matches)
         if state.weights.shape[1] != 2:
             return scores
-        share = twist(np.reshape(state.weights, (*self.shape, 2)))
+        share = twist(state.weights.reshape(*self.shape, 2))
         return scores | {"flat": share == 0, "twist": share}
 
     def _hat(self, t: ArrayLike) -> MexicanHat:
@@ -124,28 +111,10 @@ class FieldSOM(LatticeModel):
         near, far = (self.excitation, self.excitation_width), (self.inhibition, self.inhibition_width)
         return MexicanHat(gaussian(*near), gaussian(*far))
 
-    def _learn(self, state: PrototypeState, x: Array, firing: Array, t: ArrayLike) -> PrototypeState:
-        pulls = -jnp.expm1(-self.at(self.rate, t) * self._hat(t).excitation(firing))
-        return PrototypeState(moved(state.weights, x, pulls.reshape(-1)))
 
-
-def twist(mesh: Float[np.ndarray, "rows columns 2"]) -> float:
+def twist(mesh: Float[Any, "rows columns 2"]) -> Any:
     """The share of a mesh's cells whose signed area lacks the commoner sign: 0 for a flat map, 0.5 for a bow tie."""
-    points = np.asarray(mesh, float)
-    falling, rising = points[1:, 1:] - points[:-1, :-1], points[:-1, 1:] - points[1:, :-1]
+    falling, rising = mesh[1:, 1:] - mesh[:-1, :-1], mesh[:-1, 1:] - mesh[1:, :-1]
     areas = falling[..., 0] * rising[..., 1] - falling[..., 1] * rising[..., 0]
-    return float(1 - max((areas > 0).mean(), (areas < 0).mean()))
-
-
-@one_kernel
-def _settle_sparsely(hat: MexicanHat, given: Sheet, dt: float, steps: int) -> Sheet:
-    """`FieldSOM.settle`, for a field in which one small bump fires. Rows are padded to whole vector registers."""
-    columns = given.shape[1]
-    sparse = SparseHat.of(hat, -columns % 8)
-    sparse, given = sparse._replace(vertical=dt * sparse.vertical), jnp.pad(given, ((0, 0), (0, -columns % 8)))
-
-    def relax(_: Array, potential: Sheet) -> Sheet:
-        firing = jax.nn.relu(potential)
-        return sparse.add_to(potential + dt * (given - potential), firing, firing_rows(firing))
-
-    return jax.nn.relu(jax.lax.fori_loop(0, steps, relax, jnp.zeros_like(given))[:, :columns])
+    commoner = namespace(areas).maximum((areas > 0).sum(), (areas < 0).sum())
+    return (areas.size - commoner).astype(float) / areas.size

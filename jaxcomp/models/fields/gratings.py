@@ -1,50 +1,61 @@
-"""Orientation tuning of receptive fields, measured with sine gratings."""
+"""Orientation tuning of receptive fields, measured with sine gratings. NumPy arrays give NumPy arrays."""
 
+from typing import Any
+
+import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxcomp.core.arrays import namespace
 
-def grating_responses(
-    fields: Float[np.ndarray, "*units size size"], period: float, angles: int = 8
-) -> Float[np.ndarray, "*units angles"]:
+_TINY = float(np.finfo(np.float32).tiny)
+
+
+def grating_responses(fields: Float[Any, "*units size size"], period: float, angles: int = 8) -> Any:
     """R(a): each field's largest response, over all phases, to a grating with values from 0 to 1.
 
     The angles are `pi k / angles`. They give the direction of the stripes, counterclockwise from horizontal when
     row 0 is drawn at the top.
     """
-    fields = np.asarray(fields, float)
-    directions = np.pi * np.arange(angles) / angles
+    xp, directions = namespace(fields), np.pi * np.arange(angles) / angles
     rows, columns = np.indices(fields.shape[-2:])[..., None]
-    waves = np.exp(2j * np.pi / period * (rows * np.cos(directions) + columns * np.sin(directions)))
-    amplitude = np.hypot(np.tensordot(fields, waves.real, 2), np.tensordot(fields, waves.imag, 2))
+    phases = 2 * np.pi / period * (rows * np.cos(directions) + columns * np.sin(directions))
+    amplitude = xp.hypot(*_cosine_and_sine_sums(xp.asarray(fields, float), phases, 2))
     return (fields.sum((-2, -1))[..., None] + amplitude) / 2
 
 
-def preference_and_selectivity(responses: Float[np.ndarray, "*units angles"]) -> tuple[np.ndarray, np.ndarray]:
+def preference_and_selectivity(responses: Float[Any, "*units angles"]) -> tuple[Any, Any]:
     """With `V = sum R(a) exp(2ia)`: the preference `arg(V) / 2`, from 0 to pi, and the selectivity `|V| / sum R`."""
-    vector = responses @ np.exp(2j * np.pi * np.arange(responses.shape[-1]) / responses.shape[-1])
-    return np.angle(vector) / 2 % np.pi, np.abs(vector) / np.maximum(responses.sum(-1), np.finfo(float).tiny)
+    xp, angles = namespace(responses), responses.shape[-1]
+    real, imaginary = _cosine_and_sine_sums(responses, 2 * np.pi * np.arange(angles) / angles, 1)
+    return xp.arctan2(imaginary, real) / 2 % np.pi, xp.hypot(real, imaginary) / xp.maximum(responses.sum(-1), _TINY)
 
 
-def angle_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def angle_between(first: Any, second: Any) -> Any:
     """The difference between two orientations, from 0 to pi / 2."""
-    return np.abs((first - second + np.pi / 2) % np.pi - np.pi / 2)
+    return abs((first - second + np.pi / 2) % np.pi - np.pi / 2)
 
 
-def coherence(fields: Float[np.ndarray, "*units size size"]) -> Float[np.ndarray, "*units"]:
+def coherence(fields: Float[Any, "*units size size"]) -> Float[Any, "*units"]:
     """`|sum g^2| / sum |g|^2` over a field's complex gradients g: 1 for a straight edge, near 0 for noise."""
-    gradients = fields[..., 1:, 1:] - fields[..., :-1, :-1] + 1j * (fields[..., 1:, :-1] - fields[..., :-1, 1:])
-    energy = np.square(np.abs(gradients)).sum((-2, -1))
-    return np.abs(np.square(gradients).sum((-2, -1))) / np.maximum(energy, np.finfo(float).tiny)
+    xp = namespace(fields)
+    real, imaginary = fields[..., 1:, 1:] - fields[..., :-1, :-1], fields[..., 1:, :-1] - fields[..., :-1, 1:]
+    first, second, mixed = (product.sum((-2, -1)) for product in (real**2, imaginary**2, real * imaginary))
+    return xp.hypot(first - second, 2 * mixed) / xp.maximum(first + second, _TINY)
 
 
-def orientation_scores(fields: Float[np.ndarray, "rows columns size size"], period: float) -> dict[str, np.ndarray]:
+def orientation_scores(fields: Float[Any, "rows columns size size"], period: float) -> dict[str, Any]:
     """The metrics and details that the models with receptive fields share."""
     preference, selectivity = preference_and_selectivity(grating_responses(fields, period))
     steps = [angle_between(sheet[1:], sheet[:-1]).ravel() for sheet in (preference, preference.T)]
     return {
         "selectivity": selectivity.mean(),
-        "neighbor_difference": np.degrees(np.concatenate(steps).mean()),
+        "neighbor_difference": namespace(fields).concatenate(steps).mean() * 180 / np.pi,
         "preference_map": preference,
         "selectivity_map": selectivity,
     }
+
+
+def _cosine_and_sine_sums(values: Any, phases: np.ndarray, axes: int) -> list[Any]:
+    with jax.default_matmul_precision("highest"):
+        return [namespace(values).tensordot(values, wave(phases), axes) for wave in (np.cos, np.sin)]

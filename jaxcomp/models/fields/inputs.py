@@ -8,10 +8,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from jaxcomp.core.arrays import float_dtype
 from jaxcomp.core.pytree import suggestion
 from jaxcomp.core.tuning import BASES
 from jaxcomp.data.columns import as_numbers
-from jaxcomp.data.encoding import float_dtype
 
 TUNING_CURVES = ("gaussian", "inverse_multiquadric")
 """The radial bases that fall with distance."""
@@ -43,11 +43,11 @@ def tuned_input(
     if preferred.ndim == 0 or seen.shape[-1:] != preferred.shape[-1:]:
         raise ValueError(f"the units have shape {preferred.shape}, so an event cannot have shape {seen.shape}")
     seen = seen.reshape(*seen.shape[:-1], *[1] * (preferred.ndim - 1), -1)
-    gap = seen - preferred.reshape(*[1] * (seen.ndim - preferred.ndim), *preferred.shape)
+    offset = seen - preferred.reshape(*[1] * (seen.ndim - preferred.ndim), *preferred.shape)
     if period is not None:
-        cycle = jnp.broadcast_to(jnp.asarray(period, float), gap.shape)
-        gap = (gap + cycle / 2) % cycle - cycle / 2
-    return tuning_curve(curve, jnp.square(gap).sum(-1), width)
+        cycle = jnp.broadcast_to(jnp.asarray(period, float), offset.shape)
+        offset = (offset + cycle / 2) % cycle - cycle / 2
+    return tuning_curve(curve, jnp.square(offset).sum(-1), width)
 
 
 def tuning_curve(curve: str, squared_distance: ArrayLike, width: ArrayLike) -> Array:

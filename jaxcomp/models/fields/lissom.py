@@ -1,30 +1,28 @@
 """RF-LISSOM: a cortical sheet that learns its afferent and its lateral connections."""
 
-import functools
 import math
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.model import Goal, Model, Prepared, with_array_leaves
+from jaxcomp.core.arrays import is_traced
+from jaxcomp.core.elements import entry
+from jaxcomp.core.loops import repeat
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared
 from jaxcomp.core.pytree import known_numbers, param, pytree
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Scheduled, Staircase
 from jaxcomp.core.tuning import gaussian
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.hints import entry, one_kernel
-from jaxcomp.host.pages import map_pages
 from jaxcomp.models.fields.blobs import random_blobs
 from jaxcomp.models.fields.gratings import orientation_scores
 from jaxcomp.models.fields.inputs import check_sheet, finite_array
 from jaxcomp.models.fields.photographs import Photographs, on_center_response
 from jaxcomp.models.fields.projections import (
     AllAtOnce,
-    OneByOne,
     Source,
     Weights,
     all_units,
@@ -32,8 +30,6 @@ from jaxcomp.models.fields.projections import (
     normalized,
     squared_offsets,
 )
-
-Visit = type[AllAtOnce] | type[OneByOne]
 
 # The schedules of Topographica's small orientation model, as shares of its 10,000 inputs.
 _STAGES = (0, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.325, 0.4, 1)
@@ -44,7 +40,6 @@ _AFFERENT_RATE = Staircase((0.959, 0.685, 0.548, 0.411, 0.2055), (0, 0.025, 0.1,
 _EXCITATORY_RADIUS = Staircase((5, 3, 2.1, 1.5), _STAGES[:4])
 _EXCITATORY_RATE = Staircase((2.55528, 29 * 0.12168, 13 * 0.06084, 9 * 0.06084), _STAGES[:4])
 _RETINA_PER_BLOB = 36 * 36 / 2
-_PAGE_IMAGES = 8
 _NEVER_NEGATIVE = ("excitatory_radius", "threshold", "settling", "afferent_rate", "excitatory_rate", "inhibitory_rate")
 
 
@@ -167,9 +162,34 @@ class LISSOM(Model):
         count = self.blobs or max(1, round(math.prod(self.retina) / _RETINA_PER_BLOB))
         return random_blobs(key, t, self.retina, count, self.blob_length, self.blob_width, 2.2 * self.afferent_radius)
 
-    def step(self, state: LISSOMState, sample: Array, t: ArrayLike, visit: Visit = AllAtOnce) -> LISSOMState:
-        """Settle on one retinal image, then learn. `visit` chooses how the units are gone through."""
-        activity = self.settle(state, sample, t, visit)
+    def step(self, state: LISSOMState, sample: Array, t: ArrayLike) -> LISSOMState:
+        return self.learn(state, sample, self.settle(state, sample, t), t)
+
+    def fire(self, total: Array, t: ArrayLike) -> Array:
+        """f(z)."""
+        threshold = self.at(self.threshold, t)
+        return jnp.clip((total - threshold) / jnp.maximum(self.at(self.saturation, t) - threshold, 1e-6), 0, 1)
+
+    def settle(self, state: LISSOMState, image: Array, t: ArrayLike) -> Float[Array, "rows columns"]:
+        """The sheet's response to one retinal image, with the schedules at step `t`."""
+        retina, silence, everyone = self._seen(image), jnp.zeros_like(state.activity), jnp.ones(self.shape, bool)
+        drive = self._visit(everyone).replace(silence, lambda _, *unit: retina.weighted_sum(state.afferent, *unit))
+
+        def update(_: Array, activity: Array) -> Array:
+            near, far = Source.around(activity, state.excitatory), Source.around(activity, state.inhibitory)
+
+            def lateral(_: Array, *unit: Array) -> Array:
+                excitation = self.excitation * near.weighted_sum(state.excitatory, *unit)
+                return excitation - self.inhibition * far.weighted_sum(state.inhibitory, *unit)
+
+            return self.fire(drive + self._visit(self._may_fire(drive, activity, t)).replace(silence, lateral), t)
+
+        rounds, known = jnp.round(self.at(self.settling, t)).astype(jnp.int32), _values(self.settling)
+        most = round(max(known)) if known and not is_traced(self.settling) else None
+        return repeat(0, rounds, update, self.fire(drive, t), most=most)
+
+    def learn(self, state: LISSOMState, image: Array, activity: Array, t: ArrayLike) -> LISSOMState:
+        """Normalized Hebbian learning in all three projections, from the settled response to an image."""
 
         def hebbian(source: Source, rate: Scheduled, disc: Any, kept: Any = None) -> Any:
             whole_rate = self.at(rate, t)
@@ -184,13 +204,13 @@ class LISSOM(Model):
 
         near, next_near = (_disc(state.excitatory, self.at(self.excitatory_radius, now)) for now in (t, t + 1))
         far = _disc(state.inhibitory, self.inhibitory_radius)
-        afferent = hebbian(self._seen(sample), self.afferent_rate, self._afferent_disc)
+        afferent = hebbian(self._seen(image), self.afferent_rate, self._afferent_disc)
         excitatory = hebbian(
             Source.around(activity, state.excitatory), self.excitatory_rate, lambda *_: near, next_near
         )
         inhibitory = hebbian(Source.around(activity, state.inhibitory), self.inhibitory_rate, lambda *_: far)
         # A silent unit learns nothing, but it too is renormalized when the excitatory radius shrinks.
-        learners = visit((activity != 0) | (near != next_near).any())
+        learners = self._visit((activity != 0) | (near != next_near).any())
         return LISSOMState(
             learners.replace(state.afferent, afferent),
             learners.replace(state.excitatory, excitatory),
@@ -199,66 +219,34 @@ class LISSOM(Model):
             jnp.asarray(t + 1, jnp.int32),
         )
 
-    def settle(self, state: LISSOMState, image: Array, t: ArrayLike, visit: Visit = AllAtOnce) -> Array:
-        """The sheet's response to one retinal image, with the schedules at step `t`."""
-        threshold, silence = self.at(self.threshold, t), jnp.zeros_like(state.activity)
-        span = jnp.maximum(self.at(self.saturation, t) - threshold, 1e-6)
-        reach = self.at(self.excitatory_radius, t).astype(jnp.int32)
-        retina = self._seen(image)
-        everyone = visit(jnp.ones(self.shape, bool))
-        drive = everyone.replace(silence, lambda _, *unit: retina.weighted_sum(state.afferent, *unit))
-
-        def fire(total: Array) -> Array:
-            return jnp.clip((total - threshold) / span, 0, 1)
-
-        def update(_: Array, activity: Array) -> Array:
-            near, far = Source.around(activity, state.excitatory), Source.around(activity, state.inhibitory)
-
-            def lateral(_: Array, *unit: Array) -> Array:
-                excitation = self.excitation * near.weighted_sum(state.excitatory, *unit)
-                return excitation - self.inhibition * far.weighted_sum(state.inhibitory, *unit)
-
-            # Weights sum to 1, so no unit gets more excitation than this. Most stay below the threshold even so.
-            most = self.excitation * jax.lax.fori_loop(jnp.int32(0), reach, _widen, activity)
-            return fire(drive + visit(drive + most > threshold).replace(silence, lateral))
-
-        return jax.lax.fori_loop(
-            jnp.int32(0), jnp.round(self.at(self.settling, t)).astype(jnp.int32), update, fire(drive)
-        )
-
-    def advance(self, state: LISSOMState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> LISSOMState:
-        if jax.default_backend() != "cpu":
-            return super().advance(state, key, data, start, stop)
-        return self._as_kernel(_train_one_by_one)(self, state, key, data, start, stop)
-
     def predict(
         self, state: LISSOMState, x: Float[Array, "images height width"]
     ) -> Float[Array, "images rows columns"]:
         """The settled response to each retinal image."""
-        visit: Visit = OneByOne if jax.default_backend() == "cpu" else AllAtOnce
-        return jax.lax.map(lambda image: self.settle(state, image, state.inputs_seen, visit), x)
+        return jax.lax.map(lambda image: self.settle(state, image, state.inputs_seen), x)
 
-    def answer(self, state: LISSOMState, x: Any, encoding: None) -> np.ndarray:
-        images = finite_array(x, "the input")
+    def measure(self, state: LISSOMState, data: Any) -> Metrics:
+        scores = orientation_scores(jnp.asarray(state.afferent), self.grating_period)
+        return scores | {"active_share": jnp.mean(state.activity > 0, dtype=float)}
+
+    def answer(self, state: LISSOMState, x: Any, encoding: None) -> Any:
+        images = x if is_traced(x) else finite_array(x, "the input")
         if images.shape[-2:] != self.retina:
             raise ValueError(f"the retina has shape {self.retina}, but the input has shape {images.shape}")
-        respond = functools.partial(_predict, *jax.device_put((with_array_leaves(self), state)))
-        responses = map_pages(respond, _PAGE_IMAGES, images.reshape(-1, *self.retina))
-        return responses.reshape(*images.shape[:-2], *self.shape)
+        return self.predict(state, images.reshape(-1, *self.retina)).reshape(*images.shape[:-2], *self.shape)
 
-    def score(self, state: LISSOMState, data: Any, encoding: None) -> dict[str, Any]:
-        scores = orientation_scores(np.asarray(state.afferent), self.grating_period)
-        return scores | {"active_share": np.mean(state.activity > 0)}
+    def _visit(self, chosen: Bool[Array, "rows columns"]) -> AllAtOnce:
+        """The means to compute new values for the chosen units."""
+        return AllAtOnce(chosen)
+
+    def _may_fire(self, drive: Array, activity: Array, t: ArrayLike) -> Bool[Array, "rows columns"]:
+        """The units whose lateral input has to be summed."""
+        return jnp.ones(self.shape, bool)
 
     @property
     def _window(self) -> int:
         """The side of a square of retinal cells that holds the disc of every unit over its middle cell."""
         return 2 * math.floor(self.afferent_radius + 0.5 - 0.5 / self.magnification) + 1
-
-    def _as_kernel(self, function: Any) -> Any:
-        """Sums over very large windows gain nothing from one kernel, and JAX 0.10 cannot put them into one."""
-        widest = max(self._window, 2 * self.inhibitory_radius + 1, 2 * self.excitatory_limit + 1)
-        return one_kernel(function) if widest < 64 and jax.default_backend() == "cpu" else function
 
     def _seen(self, image: Array) -> Source:
         return Source(jnp.asarray(image, float), self._window, self.magnification)
@@ -271,32 +259,12 @@ class LISSOM(Model):
         return (self._afferent_offsets(row, column) <= self.afferent_radius**2).astype(float)
 
 
-def _train_one_by_one(
-    model: LISSOM, state: LISSOMState, key: PRNGKeyArray, data: Any, start: Array, stop: Array
-) -> Any:
-    return jax.lax.fori_loop(
-        start, stop, lambda t, state: model.step(state, model.draw(key, data, t), t, OneByOne), state
-    )
-
-
-@jax.jit
-def _predict(model: LISSOM, state: LISSOMState, images: Array) -> Array:
-    return model._as_kernel(LISSOM.predict)(model, state, images)
-
-
 def _values(schedule: Scheduled) -> tuple[Any, ...]:
     return schedule.values if isinstance(schedule, Staircase) else known_numbers(schedule)
 
 
 def _disc(weights: Weights, radius: ArrayLike) -> Array:
     return (squared_offsets(weights.shape[-1]) <= jnp.square(radius)).astype(float)
-
-
-def _widen(_: Array, activity: Array) -> Array:
-    """The largest activity in the 3x3 units around each."""
-    padded = jnp.pad(activity, 1)
-    columns = jnp.maximum(jnp.maximum(padded[:-2], padded[1:-1]), padded[2:])
-    return jnp.maximum(jnp.maximum(columns[:, :-2], columns[:, 1:-1]), columns[:, 2:])
 
 
 def _retinal_images(dataset: Dataset) -> Photographs:

@@ -9,19 +9,13 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.model import Goal, Model, Prepared
+from jaxcomp.core.elements import get
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.tuning import gaussian
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.hints import get, one_kernel
 from jaxcomp.models.fields.bumps import find_bumps
 from jaxcomp.models.fields.inputs import finite_array
-from jaxcomp.models.fields.lateral import Gaussian, MexicanHat, SparseHat, firing_rows
-
-Field = tuple[Array, Array]
-"""The potential and the lateral input."""
-
-_BLOCK = 32
 
 
 @pytree
@@ -123,10 +117,32 @@ class NeuralField(Model):
             raise ValueError(f"start has shape {np.shape(start)}, but the input has shape {shape}")
         return Prepared(self if start is self.start else dataclasses.replace(self, start=start), given, settings=self)
 
+    def lateral(self, firing: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        """The integral of `w(|x - y|) f(u(y))` over y, for each x, as a convolution by Fourier transform."""
+        # A bounded axis is half of a ring whose other half is silent.
+        periods = [length if self.wrap else 2 * length for length in firing.shape]
+        around = (
+            jnp.minimum(steps, period - steps)
+            for steps, period in zip(jnp.indices(periods, float), periods, strict=True)
+        )
+        spacing = self.size / max(firing.shape)
+        weights = self.kernel(spacing * jnp.sqrt(sum(steps**2 for steps in around))) * spacing**firing.ndim
+        axes = range(firing.ndim)
+        whole = jnp.fft.irfftn(jnp.fft.rfftn(firing, periods, axes) * jnp.fft.rfftn(weights), periods, axes)
+        return whole[tuple(map(slice, firing.shape))]
+
+    def velocity(self, potential: Array, lateral: Array, given: Array) -> Array:
+        """tau du/dt."""
+        return -potential + lateral + given + self.rest
+
+    def relaxed(self, potential: Array, lateral: Array, given: Array) -> Array:
+        """The potential after one Euler step."""
+        return potential + self.dt / self.tau * self.velocity(potential, lateral, given)
+
     def init(self, key: PRNGKeyArray, data: Array) -> NeuralFieldState:
         first = jnp.asarray(data[0] if self.moving else data, float)
         potential = jnp.full(first.shape, self.rest if self.start is None else self.start, float)
-        return NeuralFieldState(potential, self._hat(first.shape)(self.fire(potential)), first)
+        return NeuralFieldState(potential, self.lateral(self.fire(potential)), first)
 
     def draw(self, key: PRNGKeyArray, data: Array, t: Array) -> Array:
         if self.moving:
@@ -137,111 +153,33 @@ class NeuralField(Model):
         return data + self.noise * jax.random.normal(jax.random.fold_in(key, t), data.shape)
 
     def step(self, state: NeuralFieldState, sample: Array, t: ArrayLike) -> NeuralFieldState:
-        potential = self._relax(state.potential, state.lateral, sample)
-        lateral = self._hat(potential.shape)(self.fire(potential))
-        return NeuralFieldState(potential, lateral, jnp.asarray(sample, potential.dtype))
+        potential = self.relaxed(state.potential, state.lateral, sample)
+        return NeuralFieldState(potential, self.lateral(self.fire(potential)), jnp.asarray(sample, potential.dtype))
 
-    def block(self, data: Array) -> int:
-        return _BLOCK if self._is_sparse(data) else 1
-
-    def advance(self, state: NeuralFieldState, key: PRNGKeyArray, data: Array, start: Array, stop: Array) -> Any:
-        evolve = self._evolve_by_changes if self._is_sparse(data) else self._evolve
-        potential, lateral = evolve((state.potential, state.lateral), key, data, start, stop)
-        return NeuralFieldState(
-            potential, lateral, jnp.where(stop > start, self.draw(key, data, stop - 1), state.input)
-        )
-
-    def score(self, state: NeuralFieldState, data: Any, encoding: None) -> dict[str, Any]:
-        spacing = self.size / max(state.potential.shape)
-        bumps = find_bumps(np.asarray(state.potential), self.wrap)
+    def measure(self, state: NeuralFieldState, data: Any) -> Metrics:
+        """The arrays have an entry for each unit, which is 0 unless it is the first unit of a bump."""
+        spacing, bumps = self.size / max(state.potential.shape), find_bumps(jnp.asarray(state.potential), self.wrap)
         widths, places = bumps.widths * spacing, (bumps.centers[:, ::-1] + 0.5) * spacing
-        residual = np.abs(self._velocity(state.potential, state.lateral, state.input)).max()
-        highest = places[0] if len(places) else np.full(state.potential.ndim, np.nan)
+        highest, count = bumps.peaks.argmax(), jnp.count_nonzero(bumps.peaks)
+        residual = jnp.abs(self.velocity(state.potential, state.lateral, state.input)).max()
         return {
-            "bumps": len(widths),
-            "bump_width": widths[0] if len(widths) else 0.0,
-            **dict(zip(("bump_x", "bump_y"), highest, strict=False)),
-            "peak": state.potential.max(),
+            "bumps": count,
+            "bump_width": widths[highest],
+            **dict(zip(("bump_x", "bump_y"), jnp.where(count > 0, places[highest], jnp.nan), strict=False)),
+            "peak": jnp.max(state.potential),
             "residual": residual,
             "settled": residual <= self.tolerance,
+            "bump_peaks": bumps.peaks,
             "bump_widths": widths,
-            "bump_places": places,
+            "bump_places": jnp.where(bumps.peaks[:, None] > 0, places, 0),
         }
 
-    def _is_sparse(self, data: Array) -> bool:
-        return self.firing != "sigmoid" and SparseHat.suits(data.shape[self.moving :])
-
-    def _velocity(self, potential: Array, lateral: Array, given: Array) -> Array:
-        """tau du/dt."""
-        return -potential + lateral + given + self.rest
-
-    def _relax(self, potential: Array, lateral: Array, given: Array) -> Array:
-        return potential + self.dt / self.tau * self._velocity(potential, lateral, given)
-
-    def _hat(self, shape: tuple[int, ...]) -> MexicanHat:
-        spacing = self.size / max(shape)
-        area = spacing ** len(shape)
-        return MexicanHat(
-            Gaussian.of(shape, self.excitation * area, self.excitation_width / spacing, self.wrap),
-            Gaussian.of(shape, self.inhibition * area, self.inhibition_width / spacing, self.wrap),
-        )
-
-    def _evolve(self, field: Field, key: PRNGKeyArray, data: Array, start: Array, stop: Array) -> Any:
-        """`step`, with the kernel built once."""
-        hat = self._hat(field[0].shape)
-
-        def update(t: Array, field: Field) -> Field:
-            potential = self._relax(*field, self.draw(key, data, t))
-            return potential, hat(self.fire(potential))
-
-        return jax.lax.fori_loop(start, stop, update, field)
-
-    def _evolve_by_changes(self, field: Field, key: PRNGKeyArray, data: Array, start: Array, stop: Array) -> Any:
-        """The lateral input is linear in the firing, so it is enough to pass on the changes, and most are 0."""
-        hat = self._hat(field[0].shape)
-        sparse = SparseHat.of(hat)
-
-        def burst(carry: tuple[Array, Field], last: Array) -> tuple[Array, Field]:
-            t, potential = _steps_while_few_change(self, sparse, carry[1], key, data, carry[0], last)
-            return t, (potential, hat(self.fire(potential)))  # Summed afresh, so that rounding cannot pile up.
-
-        def block(index: Array, field: Field) -> Field:
-            first, last = index * _BLOCK, jnp.minimum((index + 1) * _BLOCK, stop)
-
-            def step_by_step() -> Field:
-                return jax.lax.while_loop(
-                    lambda carry: carry[0] < last, lambda carry: burst(carry, last), (first, field)
-                )[1]
-
-            if self.moving or self.noise is not None:
-                return step_by_step()
-            # While the firing holds, each potential runs straight toward a fixed value. As f never falls, firing that
-            # is the same at both ends of the block has held throughout.
-            share = 1 - (1 - self.dt / self.tau) ** (last - first).astype(float)
-            ahead = field[0] + share * self._velocity(*field, data)
-            return jax.lax.cond(
-                (self.fire(ahead) == self.fire(field[0])).all(), lambda: (ahead, field[1]), step_by_step
-            )
-
-        return jax.lax.fori_loop(start // _BLOCK, (stop + _BLOCK - 1) // _BLOCK, block, field)
-
-
-@one_kernel
-def _steps_while_few_change(
-    model: NeuralField, hat: SparseHat, field: Field, key: PRNGKeyArray, data: Array, start: Array, stop: Array
-) -> tuple[Array, Array]:
-    """Step until `stop`, or until so many rows change that the full sum is faster. Return the step and potential."""
-
-    def update(carry: tuple[Array, Field, Array]) -> tuple[Array, Field, Array]:
-        t, (before, lateral), _ = carry
-        potential = model._relax(before, lateral, model.draw(key, data, t))
-        change = model.fire(potential) - model.fire(before)
-        rows = firing_rows(change)
-        are_few = 3 * rows.astype(jnp.int32).sum() <= len(rows)
-        return t + 1, (potential, hat.add_to(lateral, change, rows & are_few)), are_few
-
-    t, field, _ = jax.lax.while_loop(lambda carry: (carry[0] < stop) & carry[2], update, (start, field, jnp.bool(True)))
-    return t, field[0]
+    def report(self, state: NeuralFieldState, measured: Metrics, encoding: None) -> tuple[NeuralFieldState, Metrics]:
+        """A run lists its bumps from the highest to the lowest."""
+        peaks = measured.get("bump_peaks", np.empty(0))
+        order = np.flatnonzero(peaks)[np.argsort(-peaks[peaks != 0], kind="stable")]
+        listed = {"bump_peaks", "bump_widths", "bump_places"}
+        return state, {name: value[order] if name in listed else value for name, value in measured.items()}
 
 
 def _checked_start(start: Any) -> Any:

@@ -9,10 +9,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxcomp.core.arrays import float_dtype, next_power_of_2
+from jaxcomp.core.elements import get
 from jaxcomp.core.sampling import random_index, random_uniform
-from jaxcomp.data.encoding import float_dtype
-from jaxcomp.hints import get
-from jaxcomp.host.pages import next_power_of_2
 from jaxcomp.models.fields.inputs import finite_array
 
 BLUR_LEVELS = 5

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-from jaxcomp.hints import get, put
+from jaxcomp.core.elements import get
 
 Weights = Float[Array, "rows columns size size"]
 PerUnit = Callable[[Array, Array], Array]
@@ -70,28 +70,3 @@ class AllAtOnce(NamedTuple):
         """`values`, with `function(values, row, column)` in place of each chosen unit's, which alone it may read."""
         new = all_units(lambda row, column: function(values, row, column), self.chosen.shape)
         return jnp.where(self.chosen.reshape(*self.chosen.shape, *[1] * (values.ndim - 2)), new, values)
-
-
-class OneByOne:
-    """The same as `AllAtOnce`, as a loop over the chosen units alone. Use it in `one_kernel`."""
-
-    def __init__(self, chosen: Bool[Array, "rows columns"]) -> None:
-        flags = chosen.reshape(-1).astype(jnp.int32)
-
-        def append(unit: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-            units, count = carry
-            return put(units, count, unit), count + get(flags, unit)
-
-        none = jnp.int32(0)
-        self._units, self._count = jax.lax.fori_loop(none, jnp.int32(flags.size), append, (jnp.zeros_like(flags), none))
-
-    def replace(self, values: Array, function: Callable[[Array, Array, Array], Array]) -> Array:
-        columns = jnp.int32(values.shape[1])
-
-        def visit(index: Array, flat: Array) -> Array:
-            unit = get(self._units, index)
-            row, column = jax.lax.div(unit, columns), jax.lax.rem(unit, columns)
-            return put(flat, unit, function(flat.reshape(values.shape), row, column))
-
-        flat = values.reshape(-1, *values.shape[2:])
-        return jax.lax.fori_loop(jnp.int32(0), self._count, visit, flat).reshape(values.shape)

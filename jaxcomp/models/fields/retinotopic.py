@@ -9,10 +9,10 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.model import Goal, Model, Prepared
+from jaxcomp.core.arrays import is_traced
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared, compiled
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.hints import barrier
 from jaxcomp.models.fields.bumps import find_bumps
 from jaxcomp.models.fields.gratings import coherence, orientation_scores
 from jaxcomp.models.fields.inputs import check_sheet
@@ -100,8 +100,7 @@ class RetinotopicMap(Model):
         return places * (self.spacing * jnp.expm1(exponent) / exponent)[None], self.spacing * jnp.exp(exponent)
 
     def init(self, key: PRNGKeyArray, data: Photographs | None = None) -> RetinotopicState:
-        # Drawn flat and kept apart from what follows, the same numbers compile several times sooner.
-        noise = barrier(jax.random.normal(key, (math.prod(self.shape) * self.patch**2,)))
+        noise = jax.random.normal(key, (math.prod(self.shape) * self.patch**2,))
         weights = _contrast(noise.reshape(*self.shape, self.patch, self.patch))
         return RetinotopicState(weights, jnp.zeros(self.shape, float))
 
@@ -124,21 +123,28 @@ class RetinotopicMap(Model):
         return jax.lax.map(respond, jnp.arange(len(x.frames), dtype=jnp.int32))
 
     def answer(self, state: RetinotopicState, x: Any, encoding: None) -> np.ndarray:
-        return np.concatenate([_predict(self, state, one) for one in Photographs.each_of(x, blur_levels)])
+        if is_traced(x):
+            raise ValueError("photographs are filtered on the host, so RetinotopicMap has no compiled function of them")
+        return np.concatenate([compiled(self, "predict")(state, one) for one in Photographs.each_of(x, blur_levels)])
 
-    def score(self, state: RetinotopicState, data: Any, encoding: None) -> dict[str, Any]:
-        weights = np.asarray(state.weights, float)
+    def measure(self, state: RetinotopicState, data: Any) -> Metrics:
+        weights = jnp.asarray(state.weights).reshape(*self.shape, -1)
 
-        def similarity(gap: int) -> float:
-            pairs = [np.einsum("rcij,rcij->rc", w[gap:], w[:-gap]).ravel() for w in (weights, weights.swapaxes(0, 1))]
-            return np.concatenate(pairs).mean()
+        def similarity(offset: Array) -> Array:
+            """The mean product of the prototypes of two columns that lie so far apart along either axis."""
+            total, pairs = 0.0, 0
+            for sheet in (weights, weights.swapaxes(0, 1)):
+                has_partner = (jnp.arange(len(sheet), dtype=jnp.int32) >= offset)[:, None, None]
+                total += jnp.where(has_partner, sheet * jnp.roll(sheet, offset, 0), 0).sum()
+                pairs += has_partner.sum() * sheet.shape[1]
+            return total / jnp.asarray(pairs, float)
 
-        by_distance = np.array([1.0, *map(similarity, range(1, min(max(self.shape), 17)))])
-        return orientation_scores(weights, self.grating_period) | {
-            "coherence": coherence(weights).mean(),
+        by_distance = jax.lax.map(similarity, jnp.arange(min(max(self.shape), 17), dtype=jnp.int32))
+        return orientation_scores(jnp.asarray(state.weights), self.grating_period) | {
+            "coherence": coherence(state.weights).mean(),
             "neighbor_similarity": by_distance[1],
             "distant_similarity": by_distance[min(10, len(by_distance) - 1)],
-            "bumps": len(find_bumps(np.asarray(state.activity)).widths),
+            "bumps": jnp.count_nonzero(find_bumps(jnp.asarray(state.activity)).peaks),
             "similarity_by_distance": by_distance,
         }
 
@@ -164,9 +170,6 @@ class RetinotopicMap(Model):
         grid = jnp.indices((self.patch, self.patch), float)[:, None, None] - (self.patch - 1) / 2
         level = jnp.clip(jnp.round(jnp.log2(spacing)), 0, BLUR_LEVELS - 1).astype(jnp.int32)
         return centers + spacing[None] * grid, level
-
-
-_predict = jax.jit(RetinotopicMap.predict)
 
 
 def _contrast(patches: Patches) -> Patches:

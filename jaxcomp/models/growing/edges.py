@@ -10,12 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Int
 
+from jaxcomp.core.elements import get, put
 from jaxcomp.core.pytree import pytree
-from jaxcomp.hints import get, put
+from jaxcomp.core.replaceable import replaceable
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Edges:
         return self.spare >= len(self.links) - 2
 
     def link(self, row: Array) -> Link:
-        return Link(*_read(self.links, row))
+        return Link(*read_row(self.links, row))
 
     def isolated(self, unit: Array) -> Bool[Array, ""]:
         return self.link(unit).following == unit
@@ -78,6 +78,14 @@ class Edges:
 
         return jax.lax.while_loop(lambda loop: loop[0] != unit, follow, (self.link(unit).following, self, carry))[1:]
 
+    def fold(self, unit: Array, visit: Callable[[T, Array, Link], T], total: T) -> T:
+        """`total = visit(total, row, link)` for each of a unit's edges."""
+        return self.around(unit, lambda row, link, edges, total: (edges, visit(total, row, link)), total)[1]
+
+    def neighbors(self, unit: Array, units: int) -> Bool[Array, " units"]:
+        """Which of all the units share an edge with this one."""
+        return self.fold(unit, lambda marks, _, link: put(marks, link.neighbor, True), jnp.zeros(units, bool))
+
     def with_age(self, row: Array, age: ArrayLike) -> "Edges":
         ages = jnp.full((2, 1), age, jnp.int32)
         start = (row & ~1, jnp.int32(_AGE))
@@ -89,7 +97,7 @@ class Edges:
         # The age is 0. Taking it from that read puts the read before the writes, so that they need no copy.
         age = unused.age - _UNUSED
         for row, unit, neighbor in ((self.spare, first, second), (self.spare + 1, second, first)):
-            following = _read(links, unit)[_FOLLOWING]
+            following = read_row(links, unit)[_FOLLOWING]
             links = put(links, row, jnp.stack([following, unit, neighbor, age]))
             links = _write(_write(links, unit, _FOLLOWING, row), following, _PREVIOUS, row)
         return Edges(links, unused.following)
@@ -97,8 +105,14 @@ class Edges:
     def without(self, row: Array, link: Link) -> "Edges":
         """Without the edge that has `link` in `row`."""
         links, pair = _bypassed(self.links, link), row & ~1
-        links = _bypassed(links, Link(*_read(links, row ^ 1)))
+        links = _bypassed(links, Link(*read_row(links, row ^ 1)))
         return Edges(put(links, pair, jnp.stack([self.spare, pair, *jnp.full(2, _UNUSED, jnp.int32)])), pair)
+
+    def ends(self) -> tuple[Int[Array, " capacity"], Int[Array, " capacity"]]:
+        """The lower and the higher unit of each edge. Both are 0 in the unused rows."""
+        pairs = self.links.reshape(-1, 2, 4)
+        ends = jnp.where(pairs[:, :1, _AGE] != _UNUSED, pairs[:, :, _NEIGHBOR], 0)
+        return jnp.minimum(*ends.T), jnp.maximum(*ends.T)
 
     def listed(self) -> tuple[Int[np.ndarray, "edges 2"], Int[np.ndarray, " edges"]]:
         """On the host: the ends of each edge, the lower first and in order, and its age."""
@@ -113,9 +127,9 @@ def _bypassed(links: Array, link: Link) -> Array:
     return _write(_write(links, link.previous, _FOLLOWING, link.following), link.following, _PREVIOUS, link.previous)
 
 
-def _read(links: Array, row: Array) -> Array:
-    """A call of its own, or XLA would fuse it past later writes and copy the table to keep the old values."""
-    return set_xla_metadata(jax.jit(get)(links, row), inlineable="false")
+@replaceable
+def read_row(links: Array, row: Array) -> Array:
+    return get(links, row)
 
 
 def _write(links: Array, row: Array, column: int, value: Array) -> Array:

@@ -1,6 +1,7 @@
 """Fritzke's growing grid: a Kohonen map that finds its own number of rows and columns."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, ClassVar, Self
 
@@ -11,23 +12,21 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxcomp.core.distances import distance_between
+from jaxcomp.core.elements import get
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.model import MOST_STEPS, Goal, required
-from jaxcomp.core.neighborhoods import pull
+from jaxcomp.core.model import MOST_STEPS, Goal, Metrics, required
+from jaxcomp.core.neighborhoods import pull, weighted_sums
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
+from jaxcomp.core.rows import Rows
 from jaxcomp.core.schedules import progress_at
-from jaxcomp.hints import get
-from jaxcomp.host.memo import Memo
-from jaxcomp.host.pages import next_power_of_2
-from jaxcomp.models.maps.online import block_steps, learn_online, moved
-from jaxcomp.models.maps.prototypes import ORDERS, LatticeModel, default_steps, room_to_grow
+from jaxcomp.models.maps.prototypes import ORDERS, LatticeModel, default_steps, moved
 from jaxcomp.models.maps.scores import Matches, distortion
 from jaxcomp.models.maps.starts import STARTS
 from jaxcomp.search.winner import argmin, winner
 
 _MOST_DEFAULT_UNITS = 1024
 _DIRECTIONS = np.array([[-1, 0], [0, -1], [0, 1], [1, 0]], np.int32)
+_DIAGONALS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]], np.int32)
 
 
 @pytree
@@ -107,66 +106,36 @@ class GrowingGrid(LatticeModel):
 
     def init(self, key: PRNGKeyArray, data: Any) -> GridState:
         slots = required(self, "max_units")
-        weights = jnp.pad(self.starting_weights(key, data, 4), ((0, slots - 4), (0, 0)))
+        weights = jnp.pad(self.starting_weights(key, data), ((0, slots - 4), (0, 0)))
         wins = jnp.zeros(slots, jnp.int32)
         return GridState(weights, jnp.full(2, 2, jnp.int32), wins, jnp.bool(True), jnp.int32(0))
 
     def step(self, state: GridState, x: Float[Array, " features"], t: ArrayLike) -> GridState:
         t = jnp.asarray(t, jnp.int32)
         best = winner(state.weights, x, live=self.live(state))
-        weights = moved(state.weights, x, self._pulls(_positions(state), best, self._rate(state, t)))
-        return self._learned(state, weights, (_slots(state) == best).astype(jnp.int32), t + 1)
+        weights = moved(state.weights, x, self.pulls(positions(state), best, self.rate_at(state, t)))
+        wins = state.wins + (_slots(state) == best).astype(jnp.int32)
+        return self.grown(dataclasses.replace(state, weights=weights, wins=wins), t + 1)
 
-    def block(self, data: Any) -> int:
-        return block_steps(as_rows(data).x.shape[1])
-
-    def advance(self, state: GridState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> GridState:
-        rows, size = as_rows(data), self.block(data)
-        choose, gaps = self.chooser(key, rows), may_have_gaps(data)
-
-        def until_next_change(carry: tuple[GridState, Array]) -> tuple[GridState, Array]:
-            state, first = carry
-            # After an insertion, the blocks get back in line with those of a run that was cut elsewhere.
-            last = jnp.where(first % size == 0, stop, jnp.minimum(stop, first - first % size + size))
-            last = jnp.where(state.growing, jnp.minimum(last, self._due(state)), last)
-            positions = _positions(state)
-            weights, wins = learn_online(
-                state.weights,
-                lambda steps: (get(jnp.asarray(rows.x), choose(steps)), self._rate(state, steps)),
-                lambda best, rate: self._pulls(positions, best, rate),
-                first,
-                last,
-                gaps=gaps,
-                live=self.live(state),
-            )
-            return self._learned(state, weights, wins, last), last
-
-        first = jnp.asarray(start, jnp.int32)
-        return jax.lax.while_loop(lambda carry: carry[1] < stop, until_next_change, (state, first))[0]
-
-    def live(self, state: GridState | GridMap) -> Any:
-        return _slots(state) < state.shape[0] * state.shape[1] if isinstance(state, GridState) else None
-
-    def room(self, state: GridMap) -> int:
-        return room_to_grow(len(state.weights), required(self, "max_units"))
-
-    def conclude(self, state: GridState, data: Any, memo: Memo) -> GridMap:
-        rows, columns = np.asarray(state.shape).tolist()
-        return GridMap(np.array(np.asarray(state.weights)[: rows * columns]), (rows, columns))
-
-    def further_scores(self, state: GridMap, matches: Matches) -> dict[str, Any]:
-        room = Lattice.of([next_power_of_2(max(side, 32)) for side in state.shape])
-        spread = distortion(matches, state.weights, self.lattice_of(state), "gaussian", float(self.radius), True, room)
-        sizes = {"rows": state.shape[0], "columns": state.shape[1]}
-        return super().further_scores(state, matches) | {"distortion": spread} | sizes
-
-    def _pulls(self, positions: tuple[Array, Array], winner: Array, rate: Array) -> Float[Array, " slots"]:
+    def pulls(self, positions: tuple[Array, Array], winner: Array, rate: Array) -> Float[Array, " slots"]:
+        """The share of the way that each unit moves."""
         down, across = (jnp.abs(along - get(along, winner)) for along in positions)
         return rate * pull("gaussian", jnp.square(down + across), self.radius)
 
-    def _rate(self, state: GridState, t: Array) -> Array:
+    def rate_at(self, state: GridState, t: Array) -> Array:
         tuned = jnp.where(state.growing, 0, progress_at(t - state.since, self.duration - state.since))
         return self.rate * jnp.exp(tuned * jnp.log(self.final_rate / self.rate))
+
+    def grown(self, state: GridState, t: Array) -> GridState:
+        """The state before step `t`: with a new row or column if one is due and fits, or else at the end of growth."""
+
+        def grow(state: GridState) -> GridState:
+            wider = _widened(state)
+            fits = (wider.shape[0] * wider.shape[1] <= len(state.weights)) & (t < self._end_of_growth)
+            state = jax.tree.map(lambda new, old: jnp.where(fits, new, old), wider, state)
+            return dataclasses.replace(state, wins=jnp.zeros_like(state.wins), growing=fits, since=t)
+
+        return jax.lax.cond(state.growing & (t >= self._due(state)), grow, lambda state: state, state)
 
     @property
     def _end_of_growth(self) -> Array:
@@ -177,26 +146,44 @@ class GrowingGrid(LatticeModel):
         samples = jnp.asarray(self.interval, jnp.int32) * state.shape[0] * state.shape[1]
         return state.since + jnp.minimum(samples, self._end_of_growth - state.since)
 
-    def _learned(self, state: GridState, weights: Array, wins: Array, t: Array) -> GridState:
-        """The state before step `t`, given the weights and the wins of the steps just taken."""
-        state = dataclasses.replace(state, weights=weights, wins=state.wins + wins)
+    def live(self, state: GridState | GridMap) -> Any:
+        return _slots(state) < state.shape[0] * state.shape[1] if isinstance(state, GridState) else None
 
-        def grow(state: GridState) -> GridState:
-            wider = _widened(state)
-            fits = (wider.shape[0] * wider.shape[1] <= len(state.weights)) & (t < self._end_of_growth)
-            state = jax.tree.map(lambda new, old: jnp.where(fits, new, old), wider, state)
-            return dataclasses.replace(state, wins=jnp.zeros_like(wins), growing=fits, since=t)
+    def neighbors_in(self, state: GridState | GridMap) -> Int[Array, "slots most"]:
+        moves = np.vstack([_DIRECTIONS, _DIAGONALS])[: self.neighbors]
+        row, column = (along[:, None] for along in jnp.divmod(_slots(state), state.shape[1]))
+        to_row, to_column = row + moves[None, :, 0], column + moves[None, :, 1]
+        inside = (jnp.maximum(row, to_row) < state.shape[0]) & (to_column < state.shape[1])
+        return jnp.where(
+            inside & (to_row >= 0) & (to_column >= 0), to_row * state.shape[1] + to_column, _slots(state)[:, None]
+        )
 
-        return jax.lax.cond(state.growing & (t >= self._due(state)), grow, lambda state: state, state)
+    def own_metrics(self, state: GridState | GridMap, matches: Matches) -> Metrics:
+        """Distortion is that of an ordinary map of this shape, whose lattice distance is Euclidean."""
+
+        def pulls(units: Array) -> Array:
+            squared = sum(jnp.square(along[None] - along[units, None]) for along in positions(state))
+            in_use = _slots(state) < state.shape[0] * state.shape[1]
+            return jnp.where(in_use[None], pull("gaussian", jnp.asarray(squared), self.radius), 0)
+
+        spread = distortion(matches, state.weights, functools.partial(weighted_sums, pulls))
+        sizes = {"rows": jnp.asarray(state.shape[0]), "columns": jnp.asarray(state.shape[1])}
+        return super().own_metrics(state, matches) | {"distortion": spread} | sizes
+
+    def report(self, state: GridState | GridMap, measured: Metrics, encoding: Any) -> tuple[GridMap, Metrics]:
+        rows, columns = np.asarray(state.shape).tolist()
+        grid = GridMap(np.asarray(state.weights)[: rows * columns], (rows, columns))
+        return super().report(grid, measured, encoding)
 
 
-def _slots(state: GridState) -> Int[Array, " slots"]:
-    return jnp.arange(len(state.weights), dtype=jnp.int32)
-
-
-def _positions(state: GridState) -> tuple[Float[Array, " slots"], Float[Array, " slots"]]:
+def positions(state: GridState | GridMap) -> tuple[Float[Array, " slots"], Float[Array, " slots"]]:
+    """The row and the column of each slot."""
     row, column = jnp.divmod(_slots(state), state.shape[1])
     return row.astype(state.weights.dtype), column.astype(state.weights.dtype)
+
+
+def _slots(state: GridState | GridMap) -> Int[Array, " slots"]:
+    return jnp.arange(len(state.weights), dtype=jnp.int32)
 
 
 def _widened(state: GridState) -> GridState:

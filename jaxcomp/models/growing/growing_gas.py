@@ -1,51 +1,40 @@
 """Fritzke's growing neural gas, with his utility criterion for data that drifts."""
 
-import dataclasses
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.model import MOST_STEPS, Goal, Prepared, required
+from jaxcomp.core.arrays import rounded_up
+from jaxcomp.core.elements import get, put
+from jaxcomp.core.loops import when
+from jaxcomp.core.model import MOST_STEPS, Goal, Metrics, Prepared, required
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
+from jaxcomp.core.rows import Rows
 from jaxcomp.core.schedules import Scheduled
-from jaxcomp.hints import one_kernel
 from jaxcomp.host.machine import require_memory
-from jaxcomp.host.memo import Memo
-from jaxcomp.host.pages import rounded_up
-from jaxcomp.models.growing.edges import Edges
-from jaxcomp.models.growing.loop import each_sample
-from jaxcomp.models.growing.rule import GasState, Moment, Rule
-from jaxcomp.models.growing.tiles import tiled, untiled
-from jaxcomp.models.maps.prototypes import ORDERS, PrototypeModel, default_steps, room_to_grow
+from jaxcomp.models.growing.edges import Edges, Link
+from jaxcomp.models.growing.graph import GasGraph, GasState, graph_scores
+from jaxcomp.models.growing.units import has_values, moved_with_neighbors, placed_between, squared_distances
+from jaxcomp.models.maps.prototypes import ORDERS, PrototypeModel, default_steps
 from jaxcomp.models.maps.scores import Matches
+from jaxcomp.search.winner import argmin, first_least
 
 _MOST_UNITS = 100_000
 _MOST_DEFAULT_UNITS = 1000
 _AMPLE_EDGES = 2**17  # Every pair of 512 units, so that up to this size no `max_age` compiles again.
 
 
-@pytree
-class GasGraph:
-    """A trained gas: its live units, and what joins them.
+class Moment(NamedTuple):
+    """What depends on the step: both rates, and whether it ends with an insertion."""
 
-    Attributes:
-        weights: Each unit's position.
-        edges: The two units of each edge, the lower first.
-        ages: For each edge, how often its ends have won since it last joined the two nearest units.
-        components: Each unit's cluster: its connected component, numbered from the one with the most units.
-    """
-
-    weights: Float[np.ndarray, "units features"]
-    edges: Int[np.ndarray, "edges 2"]
-    ages: Int[np.ndarray, " edges"]
-    components: Int[np.ndarray, " units"]
+    rate: Array
+    neighbor_rate: Array
+    inserts: Array
 
 
 @pytree
@@ -84,7 +73,7 @@ class GrowingNeuralGas(PrototypeModel):
 
     max_units: int | None = param(None, "growth stops at this size", static=True, at_least=2, at_most=_MOST_UNITS)
     steps: int | None = param(None, "samples to learn from", at_least=0)
-    _: dataclasses.KW_ONLY
+    _: KW_ONLY
     rate: Scheduled = param(0.2, "share of the way that the winner moves", at_least=0, at_most=1)
     neighbor_rate: Scheduled = param(0.006, "share of the way that its neighbors move", at_least=0, at_most=1)
     max_age: int = param(50, "edges older than this are dropped", at_least=0, at_most=MOST_STEPS)
@@ -113,7 +102,7 @@ class GrowingNeuralGas(PrototypeModel):
         if steps is None:
             steps = max(3 * self.interval * units, default_steps(units))
             steps = min(rounded_up(steps, count) if self.order == "sequential" else steps, MOST_STEPS)
-        return dataclasses.replace(self, max_units=units, steps=steps, decay=self.error_decay(units))
+        return replace(self, max_units=units, steps=steps, decay=self.error_decay(units))
 
     def error_decay(self, units: int) -> Any:
         """`decay`, or its default. A utility must outlast many wins of its unit, or chance would remove the unit."""
@@ -126,80 +115,113 @@ class GrowingNeuralGas(PrototypeModel):
         model = prepared.model
         slots = max(self.edge_slots or 0, _most_edges(model.max_units, self.max_age))
         require_memory(4 * 32 * slots, f"a gas of {model.max_units:,} units with max_age {self.max_age:,}")
-        return prepared._replace(
-            model=dataclasses.replace(model, edge_slots=slots), settings=prepared.settings or model
-        )
+        return prepared._replace(model=replace(model, edge_slots=slots), settings=prepared.settings or model)
 
     def init(self, key: PRNGKeyArray, data: Any) -> GasState:
         slots, count = required(self, "max_units"), self.unit_count
-        weights = jnp.pad(self.starting_weights(key, data, count), ((0, slots - count), (0, 0)))
+        weights = jnp.pad(self.starting_weights(key, data), ((0, slots - count), (0, 0)))
         zeros = jnp.zeros(slots, weights.dtype)
         room = self.edge_slots or _most_edges(slots, self.max_age if isinstance(self.max_age, int) else 254)
         edges = Edges.chain(count, slots, room + 1)
         return GasState(weights, jnp.arange(slots) < count, zeros, None if self.utility is None else zeros, edges)
 
     def step(self, state: GasState, x: Float[Array, " features"], t: ArrayLike) -> GasState:
-        """`Rule` has the equations."""
-        return _step(self, state, jnp.asarray(x, float), self.moment(t))
+        return self.learn(jax.tree.map(jnp.asarray, state), jnp.asarray(x, float), self.moment(t))
 
     def moment(self, t: ArrayLike) -> Moment:
         return Moment(self.at(self.rate, t), self.at(self.neighbor_rate, t), (jnp.asarray(t) + 1) % self.interval == 0)
 
-    def advance(self, state: GasState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> GasState:
-        rows, gaps = as_rows(data), may_have_gaps(data)
+    def learn(self, gas: GasState, x: Array, now: Moment) -> GasState:
+        """Compete for the sample, insert a unit if one is due, and let the errors decay."""
+        gas = when(has_values(x), lambda gas: self.compete(gas, x, now), gas)
+        gas = when(now.inserts, lambda gas: when(~gas.alive.all() & ~gas.edges.full, self.insert, gas), gas)
+        # `prepare` makes room for every edge that can exist. Without it, a full table must not go unnoticed.
+        decay = jnp.where(gas.edges.full, jnp.nan, self.error_decay(len(gas.alive)))
+        return replace(gas, errors=gas.errors * decay, utilities=jax.tree.map(lambda u: u * decay, gas.utilities))
 
-        def update(gas: GasState, x: Array, now: Moment, model: Self) -> GasState:
-            return Rule(model, gaps).learn(gas, x, now)
+    def compete(self, gas: GasState, x: Array, now: Moment) -> GasState:
+        distances = squared_distances(gas.weights, x, gas.alive)
+        winner = argmin(distances, gas.alive, signed=False)
+        second = argmin(distances, _without(gas.alive, winner), signed=False)
+        errors = _add(gas.errors, winner, get(distances, winner))
+        weights = moved_with_neighbors(gas.weights, gas.edges, winner, x, now.rate, now.neighbor_rate)
+        edges, alive = self._age_and_join(gas.edges, gas.alive, winner, second)
+        if gas.utilities is None:
+            return GasState(weights, alive, errors, None, edges)
+        utilities = _add(gas.utilities, winner, get(distances, second) - get(distances, winner))
+        return self.remove_useless(GasState(weights, alive, errors, utilities, edges), winner, second)
 
-        choose = self.chooser(key, rows)
-        return _in_tiles(state, lambda gas: each_sample(update, gas, rows.x, choose, self.moment, start, stop, self))
+    def _age_and_join(self, edges: Edges, alive: Array, winner: Array, second: Array) -> tuple[Edges, Array]:
+        """Age the winner's edges and drop those that are too old. Renew or make the one to the second unit."""
+
+        def age(row: Array, link: Link, edges: Edges, carry: tuple[Array, Array]) -> tuple[Edges, Any]:
+            (alive, joined), renewed = carry, link.neighbor == second
+            age = jnp.where(renewed, 0, link.age + 1)
+            edges, alive = when(
+                age > self.max_age, lambda pair: _drop(row, link, *pair), (edges.with_age(row, age), alive)
+            )
+            return edges, (alive, joined | renewed)
+
+        edges, (alive, joined) = edges.around(winner, age, (alive, jnp.bool(False)))
+        return when(~joined & ~edges.full, lambda edges: edges.joined(winner, second), edges), alive
+
+    def remove_useless(self, gas: GasState, winner: Array, second: Array) -> GasState:
+        """The two units that just won are spared, so that a gas never falls below two."""
+        utilities, candidates = jnp.asarray(gas.utilities), _without(_without(gas.alive, winner), second)
+        unit, largest_error = (
+            argmin(utilities, candidates, signed=False),
+            get(gas.errors, argmin(-gas.errors, gas.alive)),
+        )
+        useless = get(candidates, unit) & (largest_error > required(self, "utility") * get(utilities, unit))
+
+        def remove(pair: tuple[Edges, Array]) -> tuple[Edges, Array]:
+            return pair[0].around(unit, _drop, put(pair[1], unit, False))
+
+        edges, alive = when(useless, remove, (gas.edges, gas.alive))
+        return replace(gas, edges=edges, alive=alive)
+
+    def insert(self, gas: GasState) -> GasState:
+        """A unit halfway between the one of largest error and that one's neighbor of largest error."""
+        new, worst = first_least(gas.alive.astype(jnp.int32)), argmin(-gas.errors, gas.alive)
+        other = argmin(-gas.errors, gas.edges.neighbors(worst, len(gas.alive)))
+        row = gas.edges.fold(worst, lambda found, row, link: jnp.where(link.neighbor == other, row, found), worst)
+        edges = gas.edges.without(row, gas.edges.link(row)).joined(worst, new).joined(other, new)
+        errors = put(gas.errors, other, get(gas.errors, other) * self.split)
+        errors = put(errors, worst, get(errors, worst) * self.split)
+        utilities = jax.tree.map(lambda u: put(u, new, (get(u, worst) + get(u, other)) / 2), gas.utilities)
+        weights = placed_between(gas.weights, new, worst, other)
+        return GasState(weights, put(gas.alive, new, True), put(errors, new, get(errors, worst)), utilities, edges)
 
     def live(self, state: GasState | GasGraph) -> Any:
         return state.alive if isinstance(state, GasState) else None
 
+    def own_metrics(self, state: GasState | GasGraph, matches: Matches) -> Metrics:
+        return graph_scores(state, matches)
+
     def graph(self, state: GasState) -> GasGraph:
         """On the host: the live units of a state in training, with their edges and connected components."""
-        from scipy.sparse import coo_array, csgraph
+        return GasGraph.of(state)
 
-        alive = np.asarray(state.alive)
-        ends, ages = state.edges.listed()
-        edges, units = (np.cumsum(alive) - 1)[ends], np.count_nonzero(alive)
-        found = csgraph.connected_components(coo_array((np.ones(len(edges)), edges.T), (units, units)), False)[1]
-        by_size = np.argsort(np.argsort(-np.bincount(found), kind="stable"))
-        weights = np.asarray(state.weights)[alive]
-        return GasGraph(np.where(np.isnan(state.errors).any(), np.nan, weights), edges, ages, by_size[found])
-
-    def room(self, state: GasGraph) -> int:
-        return room_to_grow(len(state.weights), required(self, "max_units"))
-
-    def conclude(self, state: GasState, data: Any, memo: Memo) -> GasGraph:
-        return self.graph(jax.device_get(state))
-
-    def score(self, state: GasGraph, data: Any, encoding: Any) -> dict[str, Any]:
-        """In the order of `goals`, since tables show the first few."""
-        scores = super().score(state, data, encoding)
-        return {name: scores[name] for name in self.goals if name in scores} | scores
-
-    def further_scores(self, state: GasGraph, matches: Matches) -> dict[str, Any]:
-        """The graph's size, and the share of rows whose two best units it does not join."""
-        units, (first, second) = len(state.weights), matches.units.T.astype(np.int64)
-        joined = np.isin(np.minimum(first, second) * units + np.maximum(first, second), state.edges @ [units, 1])
-        return {
-            "units": units,
-            "components": state.components.max() + 1,
-            "topographic_error": matches.mean(~joined),
-            "edges": len(state.edges),
-        }
+    def report(self, state: GasState | GasGraph, measured: Metrics, encoding: Any) -> tuple[GasGraph, Metrics]:
+        """The metrics come in the order of `goals`, since tables show the first few."""
+        scores = super().report(state, measured, encoding)[1]
+        roots = scores.pop("roots", None)
+        graph = GasGraph.of(state, roots) if isinstance(state, GasState) else state
+        return graph, {name: scores[name] for name in self.goals if name in scores} | scores
 
 
-@one_kernel
-def _step(model: GrowingNeuralGas, state: GasState, x: Array, now: Moment) -> GasState:
-    return _in_tiles(state, lambda gas: Rule(model, gaps=True).learn(gas, x, now))
+def _drop(row: Array, link: Link, edges: Edges, alive: Array) -> tuple[Edges, Array]:
+    """Without an edge, and without the neighbor if that was its last."""
+    edges = edges.without(row, link)
+    return edges, put(alive, link.neighbor, ~edges.isolated(link.neighbor))
 
 
-def _in_tiles(state: GasState, learn: Callable[[GasState], GasState]) -> GasState:
-    gas = learn(dataclasses.replace(state, weights=tiled(state.weights)))
-    return dataclasses.replace(gas, weights=untiled(gas.weights, state.weights.shape[1]))
+def _without(marks: Array, unit: Array) -> Array:
+    return marks & (jnp.arange(len(marks), dtype=jnp.int32) != unit)
+
+
+def _add(totals: Array, unit: Array, amount: Array) -> Array:
+    return put(totals, unit, get(totals, unit) + amount)
 
 
 def _most_edges(units: int, max_age: int) -> int:

@@ -6,18 +6,14 @@ import math
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import PRNGKeyArray
 
 from jaxcomp.core.distances import DISTANCES, Distance
 from jaxcomp.core.lattice import LATTICES, Lattice
-from jaxcomp.core.model import Goal, required
-from jaxcomp.core.neighborhoods import NEIGHBORHOODS, Neighborhood
+from jaxcomp.core.model import Goal, Metrics, required
+from jaxcomp.core.neighborhoods import NEIGHBORHOODS, Neighborhood, smooth
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows
-from jaxcomp.core.schedules import Exponential, Inverse, Linear, Scheduled
-from jaxcomp.data.encoding import float_dtype
-from jaxcomp.host.memo import Memo
+from jaxcomp.core.schedules import Exponential, Scheduled, evaluate
 from jaxcomp.models.maps.prototypes import LatticeModel, PrototypeState
 from jaxcomp.models.maps.scores import Matches, distortion
 from jaxcomp.models.maps.starts import STARTS
@@ -70,18 +66,10 @@ class KohonenMap(LatticeModel):
             model = dataclasses.replace(model, radius=_default_radius(model.neighborhood, model.shape))
         return model
 
-    def begin(self, key: PRNGKeyArray, data: Any, memo: Memo) -> PrototypeState:
-        """Given weights need no compiled `init`, unless a subclass has its own."""
-        if isinstance(self.start, str) or type(self).init is not KohonenMap.init:
-            return super().begin(key, data, memo)
-        return PrototypeState(np.asarray(self.start, float_dtype()).reshape(self.unit_count, -1))
-
-    def further_scores(self, state: PrototypeState, matches: Matches) -> dict[str, Any]:
-        radius = _last_value(self.radius)  # type: ignore[attr-defined]
-        measured = distortion(
-            matches, state.weights, self.layout, self.neighborhood, radius, self.distance == "euclidean"
-        )
-        return super().further_scores(state, matches) | {"distortion": measured}
+    def own_metrics(self, state: PrototypeState, matches: Matches) -> Metrics:
+        last_radius = evaluate(required(self, "radius"), jnp.ones((), state.weights.dtype))
+        smoothed = functools.partial(smooth, self.layout, self.neighborhood, last_radius)
+        return super().own_metrics(state, matches) | {"distortion": distortion(matches, state.weights, smoothed)}
 
 
 def _default_radius(neighborhood: Neighborhood, shape: tuple[int, ...]) -> Scheduled:
@@ -90,9 +78,3 @@ def _default_radius(neighborhood: Neighborhood, shape: tuple[int, ...]) -> Sched
         return Exponential(math.hypot(*shape), 0.6 * math.hypot(*shape))
     last = _LAST_RADII.get(neighborhood, _LAST_RADIUS) if isinstance(neighborhood, str) else _LAST_RADIUS
     return Exponential(max(max(shape) / 2, last), last)
-
-
-def _last_value(schedule: Scheduled) -> float:
-    if isinstance(schedule, Exponential | Linear | Inverse):
-        return float(schedule.end)
-    return float(schedule(jnp.ones(())) if callable(schedule) else schedule)

@@ -1,7 +1,6 @@
 """Learning vector quantization: competitive learning in which each unit stands for a class."""
 
 import dataclasses
-import functools
 from typing import Any, ClassVar, Self
 
 import jax
@@ -10,16 +9,16 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxcomp.core.arrays import namespace
 from jaxcomp.core.distances import DISTANCES, Distance
+from jaxcomp.core.elements import get
 from jaxcomp.core.lattice import MOST_UNITS
-from jaxcomp.core.model import Goal, required
+from jaxcomp.core.model import Goal, Metrics, required
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
+from jaxcomp.core.rows import Rows, as_rows
 from jaxcomp.core.schedules import Linear, Scheduled
 from jaxcomp.data.encoding import Encoding
-from jaxcomp.hints import get
-from jaxcomp.models.maps.online import block_steps, learn_online, moved
-from jaxcomp.models.maps.prototypes import PrototypeModel, default_steps
+from jaxcomp.models.maps.prototypes import PrototypeModel, default_steps, moved
 from jaxcomp.models.maps.scores import Matches
 from jaxcomp.models.maps.starts import from_samples
 from jaxcomp.search.winner import winner
@@ -73,7 +72,7 @@ class LVQ(PrototypeModel):
         return dataclasses.replace(self, classes=len(counts), units_per_class=each, steps=steps)
 
     def init(self, key: PRNGKeyArray, data: Any) -> LVQState:
-        x, y, weight = jax.tree.map(jnp.asarray, as_rows(data))
+        x, y, weight = as_rows(data)
         codes, each = jnp.arange(required(self, "classes"), dtype=jnp.int32), required(self, "units_per_class")
 
         def samples_of(code: Array) -> Array:
@@ -84,47 +83,29 @@ class LVQ(PrototypeModel):
         return LVQState(weights.reshape(self.unit_count, -1), jnp.repeat(codes, each))
 
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> tuple[Array, Array]:
-        rows = jax.tree.map(jnp.asarray, as_rows(data))
-        index = self.chooser(key, rows)(t)
-        return rows.x[index], rows.y[index]
+        rows = as_rows(data)
+        index = self.row_at(key, rows, t)
+        return get(rows.x, index), get(rows.y, index)
 
     def step(self, state: LVQState, sample: tuple[Array, Array], t: ArrayLike) -> LVQState:
         x, label = sample
         best = winner(state.weights, x, self.distance)
-        pull = _signed_rate(state.labels, best, label, self.at(self.rate, t))
-        return LVQState(
-            moved(state.weights, x, jnp.zeros(len(state.weights), pull.dtype).at[best].set(pull)), state.labels
-        )
+        pull = self.pull(state, best, label, self.at(self.rate, t))
+        pulls = jnp.where(jnp.arange(len(state.weights), dtype=best.dtype) == best, pull, 0)
+        return LVQState(moved(state.weights, x, pulls), state.labels)
 
-    def block(self, data: Any) -> int:
-        return block_steps(as_rows(data).x.shape[1])
-
-    def advance(self, state: LVQState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> LVQState:
-        rows = jax.tree.map(jnp.asarray, as_rows(data))
-        choose = self.chooser(key, rows)
-
-        def draw(steps: Array) -> tuple[Array, ...]:
-            index = choose(steps)
-            return get(rows.x, index), get(rows.y, index), self.at(self.rate, steps)
-
-        pull = functools.partial(_signed_rate, state.labels)
-        weights, _ = learn_online(state.weights, draw, pull, start, stop, self.distance, may_have_gaps(data))
-        return LVQState(weights, state.labels)
+    def pull(self, state: LVQState, winner: Array, label: Array, rate: Array) -> Array:
+        """The share of the way that the winner moves, which is negative if its class is wrong."""
+        return jnp.where(get(state.labels, winner) == label, rate, -rate)
 
     def predict(self, state: LVQState, x: Any) -> Int[Array, " rows"]:
-        return jnp.asarray(state.labels)[super().predict(state, x)]
+        units = super().predict(state, x)
+        return namespace(units).asarray(state.labels)[units]
 
-    def answer(self, state: LVQState, x: Any, encoding: Encoding) -> np.ndarray:
-        units = super().answer(state, x, encoding)
-        labels = encoding.decode_target(state.labels[units])
-        return np.ma.masked_array(labels, units.mask) if np.ma.is_masked(units) else labels
-
-    def further_scores(self, state: LVQState, matches: Matches) -> dict[str, Any]:
+    def own_metrics(self, state: LVQState, matches: Matches) -> Metrics:
+        if matches.rows.y is None:
+            return {}
         return {"accuracy": matches.mean(state.labels[matches.units[:, 0]] == matches.rows.y)}
 
     def export(self, state: LVQState, encoding: Encoding) -> LVQState:
         return LVQState(encoding.x.decode(state.weights), encoding.decode_target(state.labels))
-
-
-def _signed_rate(labels: Array, winner: Array, label: Array, rate: Array) -> Array:
-    return jnp.where(get(jnp.asarray(labels), winner) == label, rate, -rate)

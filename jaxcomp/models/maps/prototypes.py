@@ -10,19 +10,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jaxcomp.core.arrays import float_dtype, is_traced
+from jaxcomp.core.distances import toward
+from jaxcomp.core.elements import get
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.model import Goal, Model, Prepared
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared, required
 from jaxcomp.core.pytree import pytree
-from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
-from jaxcomp.core.sampling import row_chooser
+from jaxcomp.core.rows import Rows, as_rows
+from jaxcomp.core.sampling import random_row
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.data.encoding import Encoding, float_dtype
+from jaxcomp.data.encoding import Encoding
 from jaxcomp.host.machine import require_memory
-from jaxcomp.host.pages import next_power_of_2
 from jaxcomp.models.maps import starts
 from jaxcomp.models.maps.rows import prototype_table
-from jaxcomp.models.maps.scores import Matches, lattice_scores, usage_scores
-from jaxcomp.search.nearest import Nearest, nearest, winners
+from jaxcomp.models.maps.scores import Matches, kept_scores, lattice_scores, usage_scores
+from jaxcomp.search.nearest import Nearest, nearest
+from jaxcomp.search.paths import Neighbors
 
 ORDERS = ("random", "sequential")
 
@@ -37,14 +40,15 @@ class PrototypeState:
 class PrototypeModel(Model):
     """A model whose state has `weights`, and whose answer for a row is the winning unit.
 
-    A subclass writes `step` and `unit_count`, and fills its open fields in `with_defaults`. It may make `distance`,
-    `start` and `order` fields. Rows are drawn in proportion to their sample weights.
+    A subclass has the fields `units` and `steps`, and writes `step`. It gets a start from samples, draws in proportion
+    to the sample weights, `predict`, the metrics, `jaxcomp.analysis` and the figures. It may declare `distance`,
+    `start` and `order` as fields. If its state holds more than weights, it writes `init` with `starting_weights`.
     """
 
     goals: ClassVar[dict[str, Goal]] = {"quantization_error": "min", "dead_units": "min", "purity": "max"}
-    allows_gaps: ClassVar[bool] = True
+    allows_missing: ClassVar[bool] = True
     ranked: ClassVar[int] = 1
-    """How many of each row's best units `score` finds."""
+    """How many of each row's best units `measure` finds."""
     target: ClassVar[str] = "labels"
 
     distance: Any = "euclidean"
@@ -57,19 +61,15 @@ class PrototypeModel(Model):
     @property
     def unit_count(self) -> int:
         """How many units training starts with."""
-        raise NotImplementedError
+        return required(self, "units")
 
     def with_defaults(self, rows: Rows) -> Self:
         """The model with the fields that depend on the data filled in."""
         return self
 
     def live(self, state: Any) -> Bool[Any, " units"] | None:
-        """Which slots of `state.weights` hold units, if not all. In a finished state, all do."""
+        """Which slots of `state.weights` hold units, if not all do."""
         return None
-
-    def room(self, state: Any) -> int:
-        """How many units the search of a finished state is compiled for. More than its own lets sizes share one."""
-        return len(state.weights)
 
     @property
     def centered(self) -> bool:
@@ -78,7 +78,7 @@ class PrototypeModel(Model):
 
     def prepare(self, data: Any) -> Prepared:
         dataset = Dataset.of(data)
-        rows, encoding, validation = dataset.shared(prototype_table, self.centered, self.allows_gaps, self.target)
+        rows, encoding, validation = dataset.shared(prototype_table, self.centered, self.allows_missing, self.target)
         if self.order != "random" and rows.weight is not None:
             raise ValueError(
                 f"{type(self).__name__}: sample_weight sets how often a row is drawn, so it needs order='random'"
@@ -97,53 +97,60 @@ class PrototypeModel(Model):
         start = encoding.x.encode(np.reshape(settings.start, expected))
         return Prepared(dataclasses.replace(settings, start=start), rows, encoding, validation, settings)
 
-    def starting_weights(self, key: PRNGKeyArray, data: Any, count: int) -> Float[Array, "count features"]:
-        """The weights that `start` asks for."""
+    def starting_weights(self, key: PRNGKeyArray, data: Any) -> Float[Array, "units features"]:
+        """The weights that `start` asks for, (units, features)."""
         if not isinstance(self.start, str):
-            return jnp.asarray(self.start, float).reshape(count, -1)
-        return {"samples": starts.from_samples, "random": starts.at_random}[self.start](key, as_rows(data), count)
+            return jnp.asarray(self.start, float).reshape(self.unit_count, -1)
+        draw = {"samples": starts.from_samples, "random": starts.at_random}[self.start]
+        return draw(key, as_rows(data), self.unit_count)
 
     def init(self, key: PRNGKeyArray, data: Any) -> Any:
-        return PrototypeState(self.starting_weights(key, data, self.unit_count))
+        return PrototypeState(self.starting_weights(key, data))
 
-    def chooser(self, key: PRNGKeyArray, rows: Rows) -> Callable[[Array], Array]:
-        """A function from steps to the rows that they learn from."""
-        return row_chooser(key, rows) if self.order == "random" else lambda t: t % len(rows.x)
+    def row_at(self, key: PRNGKeyArray, rows: Rows, t: Array) -> Int[Array, ""]:
+        """The index of the row that step `t` learns from."""
+        return random_row(key, t, rows) if self.order == "random" else t % len(rows.x)
 
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Any:
         rows = as_rows(data)
-        return jnp.asarray(rows.x)[self.chooser(key, rows)(t)]
+        return get(rows.x, self.row_at(key, rows, t))
+
+    def nearest(self, state: Any, rows: Rows, count: int = 1) -> Nearest:
+        """Each row's best units, and its distances to them. Predictions, metrics and analyses all rest on this."""
+        return nearest(state.weights, rows.x, count, self.distance, self.live(state), not rows.complete)
 
     def predict(self, state: Any, x: Any) -> Int[Array, " rows"]:
-        return winners(jnp.asarray(state.weights, float), jnp.asarray(x, float), self.distance, self.live(state), True)
+        return self.nearest(state, Rows(x)).units[:, 0]
 
-    def nearest(self, state: Any, x: Any, count: int = 1, gaps: bool | None = None) -> Nearest:
-        """On the host, the best units of rows in internal units, and the distances to them."""
-        return nearest(state.weights, x, count, self.distance, gaps=gaps, room=self.room(state))
+    def measure(self, state: Any, data: Any) -> Metrics:
+        rows = as_rows(data)
+        return self.measure_fit(state, rows, self.nearest(state, rows, self.ranked))
 
-    def search(self, state: Any, data: Any, count: int) -> Nearest:
-        """`nearest` for the rows of prepared data."""
-        return self.nearest(state, as_rows(data).x, count, may_have_gaps(data))
+    def measure_fit(self, state: Any, rows: Rows, found: Nearest) -> Metrics:
+        """`measure`, once the rows' best units have been found."""
+        state, matches = jax.tree.map(jnp.asarray, state), Matches.of(rows, found)
+        return usage_scores(matches, len(state.weights), self.live(state)) | self.own_metrics(state, matches)
 
-    def answer(self, state: Any, x: Any, encoding: Encoding) -> Any:
-        """A row with no value at all has no winner, and is masked."""
-        found = (self.nearest(state, part) for part in encoding.x.encode_parts(x))
-        parts = [(nearest.units[:, 0], np.isnan(nearest.distances[:, 0])) for nearest in found]
-        units, empty = map(np.concatenate, zip(*parts, strict=True))
-        return np.ma.masked_array(units, empty) if empty.any() else units
-
-    def score(self, state: Any, data: Any, encoding: Encoding) -> dict[str, Any]:
-        rows = jax.tree.map(np.asarray, as_rows(data))
-        matches = Matches.of(rows, self.search(state, data, self.ranked), may_have_gaps(data))
-        usage = usage_scores(matches, len(state.weights), encoding.classes)
-        return usage | self.further_scores(state, matches)
-
-    def further_scores(self, state: Any, matches: Matches) -> dict[str, Any]:
-        """The model's own measurements, from the search that `score` has made."""
+    def own_metrics(self, state: Any, matches: Matches) -> Metrics:
+        """The metrics that a subclass adds, without a second search."""
         return {}
 
+    def report(self, state: Any, measured: Metrics, encoding: Encoding) -> tuple[Any, Metrics]:
+        return state, kept_scores(measured)
+
+    def answer(self, state: Any, x: Any, encoding: Encoding) -> Any:
+        """A row with no value at all has no winner. It is masked, or in compiled code it gets -1."""
+        answers, empty = encoding.x.apply(lambda x: (self.predict(state, x), _has_no_value(x)), x)
+        answers = encoding.decode_target(answers) if self.target == "classification" else answers
+        if is_traced(x):
+            return jnp.where(empty, -1, answers) if answers.dtype != bool else answers & ~empty
+        return np.ma.masked_array(answers, empty) if empty.any() else answers
+
     def export(self, state: Any, encoding: Encoding) -> Any:
-        return dataclasses.replace(state, weights=encoding.x.decode(state.weights))
+        weights = encoding.x.decode(state.weights)
+        return (
+            state._replace(weights=weights) if isinstance(state, tuple) else dataclasses.replace(state, weights=weights)
+        )
 
 
 class LatticeModel(PrototypeModel):
@@ -184,18 +191,21 @@ class LatticeModel(PrototypeModel):
             )
         if not (isinstance(model.start, str) and model.start == "pca"):
             return prepared
-        start = dataset.shared(_pca_start, self.centered, self.allows_gaps, model.layout)
+        start = dataset.shared(_pca_start, self.centered, self.allows_missing, model.layout)
         return prepared._replace(model=dataclasses.replace(model, start=start), settings=model)
 
-    def starting_weights(self, key: PRNGKeyArray, data: Any, count: int) -> Float[Array, "count features"]:
+    def starting_weights(self, key: PRNGKeyArray, data: Any) -> Float[Array, "units features"]:
         if not (isinstance(self.start, str) and self.start == "pca"):
-            return super().starting_weights(key, data, count)
-        rows = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), as_rows(data))
+            return super().starting_weights(key, data)
         with jax.default_matmul_precision("highest"):
-            return starts.on_principal_axes(self.layout, *starts.principal_axes(rows, len(self.layout.shape)))
+            return starts.on_principal_axes(self.layout, *starts.principal_axes(as_rows(data), len(self.layout.shape)))
 
-    def further_scores(self, state: Any, matches: Matches) -> dict[str, Any]:
-        return lattice_scores(matches, state.weights, self.lattice_of(state), self.neighbors == 8, self.distance)
+    def neighbors_in(self, state: Any) -> Neighbors:
+        """The units that count as adjacent in the topographic and the combined error."""
+        return self.layout.neighbors(diagonal=self.neighbors == 8)[0]
+
+    def own_metrics(self, state: Any, matches: Matches) -> Metrics:
+        return lattice_scores(matches, state.weights, self.neighbors_in(state), self.distance)
 
 
 def with_default_size(model: Any, rows: Rows) -> Any:
@@ -204,9 +214,17 @@ def with_default_size(model: Any, rows: Rows) -> Any:
     return dataclasses.replace(model, units=units, steps=default_steps(units) if model.steps is None else model.steps)
 
 
-def room_to_grow(units: int, most: int) -> int:
-    """A few sizes that serve a growing network through its whole history."""
-    return min(next_power_of_2(max(units, 256)), most)
+def moved(
+    weights: Float[Array, "units features"], x: Float[Array, " features"], pulls: Float[Array, " units"]
+) -> Array:
+    """`w_k + pull_k (x - w_k)`. A feature that `x` is missing does not move."""
+    return weights + pulls[:, None] * toward(x[None], weights)
+
+
+def _has_no_value(x: Any) -> Any:
+    """Which rows are all NaN. On the host, one column usually tells."""
+    empty = x[:, 0] != x[:, 0]
+    return (x != x).all(1) if is_traced(x) or empty.any() else empty
 
 
 def default_steps(units: int) -> int:
@@ -223,9 +241,9 @@ def _require_one_number(distance: Callable[..., Array], sample: Array) -> None:
         raise ValueError(f"distance must give one number for a sample and one unit's weights, got shape {shape}")
 
 
-def _pca_start(dataset: Dataset, center: bool, gaps: bool, lattice: Lattice) -> np.ndarray:
-    return starts.on_principal_axes(lattice, *dataset.shared(_principal_axes, center, gaps, len(lattice.shape)), np)
+def _pca_start(dataset: Dataset, center: bool, missing: bool, lattice: Lattice) -> np.ndarray:
+    return starts.on_principal_axes(lattice, *dataset.shared(_principal_axes, center, missing, len(lattice.shape)), np)
 
 
-def _principal_axes(dataset: Dataset, center: bool, gaps: bool, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return starts.principal_axes(dataset.table(center=center, gaps=gaps).rows, count, np)
+def _principal_axes(dataset: Dataset, center: bool, missing: bool, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return starts.principal_axes(dataset.table(center=center, missing=missing).rows, count, np)

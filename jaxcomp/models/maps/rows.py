@@ -1,25 +1,28 @@
-"""The training rows of a prototype model: checked for their digits, and marked if they have no gaps."""
+"""The training rows of a prototype model, checked for what float32 can tell apart."""
 
 from typing import Any
 
 import numpy as np
 
-from jaxcomp.core.rows import CompleteRows, Rows
+from jaxcomp.core.rows import Rows
 from jaxcomp.data.dataset import Dataset, Table
-from jaxcomp.search.nearest import has_nan
 
 
-def prototype_table(dataset: Dataset, center: bool, gaps: bool, target: Any) -> Table:
-    """`Dataset.table`, with `CompleteRows` wherever that is true."""
-    rows, encoding, validation = dataset.table(center=center, gaps=gaps, target=target)
+def prototype_table(dataset: Dataset, center: bool, missing: bool, target: Any) -> Table:
+    """`Dataset.table`, if the rows can be learned from and scored."""
+    table = dataset.table(center=center, missing=missing, target=target)
     if not center:
-        _require_digits(dataset, np.asarray(rows.x))
-    return Table(marked(rows), encoding, None if validation is None else marked(validation))
+        _require_digits(dataset, np.asarray(table.rows.x))
+    for rows in (table.rows, table.validation):
+        if rows is not None and not rows.complete:
+            _require_a_value(rows)
+    return table
 
 
-def marked(rows: Rows) -> Rows:
-    """As `CompleteRows`, if they are."""
-    return rows if has_nan(np.asarray(rows.x)) else CompleteRows(*rows)
+def _require_a_value(rows: Rows) -> None:
+    has_value = ~np.isnan(np.fmax.reduce(np.asarray(rows.x), axis=1))
+    if not (has_value if rows.weight is None else has_value * np.asarray(rows.weight)).any():
+        raise ValueError("no row has both a value and a weight above 0")
 
 
 def _require_digits(dataset: Dataset, x: np.ndarray) -> None:
@@ -29,7 +32,7 @@ def _require_digits(dataset: Dataset, x: np.ndarray) -> None:
         return max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
 
     spread = reach(np.fmax.reduce(x) - np.fmin.reduce(x))
-    if spread < np.finfo(x.dtype).eps ** 0.5 * reach(x) and reach(np.asarray(dataset.table(gaps=True).rows.x)) > 0:
+    if spread < np.finfo(x.dtype).eps ** 0.5 * reach(x) and reach(np.asarray(dataset.table(missing=True).rows.x)) > 0:
         raise ValueError(
             f"the data lies {reach(x):.0e} from the origin and varies too little for {x.dtype} to tell its rows apart; "
             "this model does not center it, so subtract its mean first"

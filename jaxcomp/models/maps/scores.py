@@ -1,141 +1,124 @@
 """How well units fit the rows, from one search for each row's best units."""
 
-import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxcomp.core.distances import Distance
-from jaxcomp.core.lattice import Lattice
-from jaxcomp.core.neighborhoods import Neighborhood, smooth
-from jaxcomp.core.rows import Rows
-from jaxcomp.data.encoding import chunk_slices
-from jaxcomp.models.maps.paths import path_lengths
+from jaxcomp.core.distances import Distance, split_missing
+from jaxcomp.core.elements import get
+from jaxcomp.core.model import Metrics
+from jaxcomp.core.rows import Rows, in_chunks, row_weights, weighted_mean
 from jaxcomp.search.nearest import Nearest
+from jaxcomp.search.paths import Neighbors, Pairs, edge_lengths, total_path_length
 
 _LEVELS = np.linspace(0, 1, 1001)
+_CHUNK_VALUES = 2**17
 
 
 class Matches(NamedTuple):
-    """Rows on the host, with their best units. Rows of weight 0 and rows with no value at all have no share.
-
-    Attributes:
-        rows: In internal units.
-        units, distances: (rows, ranked): the winner first.
-        shares: Each row's part in a mean; they sum to 1.
-        gaps: Whether the rows may hold NaN.
-    """
+    """Rows in internal units, with their best units and the distances to those, the winner first."""
 
     rows: Rows
-    units: Int[np.ndarray, "rows ranked"]
-    distances: Float[np.ndarray, "rows ranked"]
-    shares: Float[np.ndarray, " rows"]
-    gaps: bool
+    units: Int[Array, "rows ranked"]
+    distances: Float[Array, "rows ranked"]
+    weights: Float[Array, " rows"]
+    """The sample weights, and 0 for a row with no value at all."""
 
     @staticmethod
-    def of(rows: Rows, found: Nearest, gaps: bool) -> "Matches":
-        weight = np.ones(len(rows.x)) if rows.weight is None else np.asarray(rows.weight, np.float64)
-        if gaps:
-            empty = np.isnan(np.fmax.reduce(rows.x, axis=1))
-            weight, found = weight * ~empty, found._replace(distances=np.where(empty[:, None], 0, found.distances))
-        if not weight.any():
-            raise ValueError("no row has both a value and a weight above 0")
-        return Matches(rows, *found, weight / weight.sum(), gaps)
+    def of(rows: Rows, found: Nearest) -> "Matches":
+        weights = row_weights(rows)
+        return Matches(rows, *found, weights if rows.complete else jnp.where(jnp.isnan(rows.x).all(1), 0, weights))
 
-    def mean(self, values: np.ndarray) -> float:
-        return float((self.shares * values).sum())
+    def mean(self, values: Array) -> Array:
+        return weighted_mean(values, self.weights)
+
+    def count(self, cells: Int[Array, " rows"], size: int) -> Array:
+        """The total weight of the rows in each cell, as integers if they have no sample weights."""
+        counted = self.weights.astype(jnp.int32) if self.rows.weight is None else self.weights
+        return jnp.zeros(size, counted.dtype).at[cells].add(counted, mode="drop", wrap_negative_indices=False)
 
 
-def usage_scores(matches: Matches, units: int, classes: np.ndarray | None) -> dict[str, Any]:
-    """Quantization error, dead units and purity, with the hits and quantiles that describe the training rows."""
-    counted = slice(None) if matches.shares.all() else matches.shares > 0
-    winners, distances = matches.units[counted, 0], matches.distances[counted, 0]
-    weight = None if matches.rows.weight is None else np.asarray(matches.rows.weight, np.float64)[counted]
-    hits = np.bincount(winners, weight, units)
+def usage_scores(matches: Matches, units: int, live: Array | None) -> Metrics:
+    """Quantization error, dead units and purity, with each unit's hits and each row's distance to its winner."""
+    rows, winners = matches.rows, matches.units[:, 0]
+    hits = matches.count(winners, units)
     scores = {
         "quantization_error": matches.mean(matches.distances[:, 0]),
-        "dead_units": int(np.count_nonzero(hits == 0)),
+        "dead_units": jnp.count_nonzero(hits == 0 if live is None else (hits == 0) & live),
         "hits": hits,
-        "distance_quantiles": quantiles_of(distances, weight),
+        "distances": matches.distances[:, 0],
     }
-    if classes is None or matches.rows.y is None:
+    scores |= {name: array for name, array in (("live", live), ("sample_weight", rows.weight)) if array is not None}
+    if rows.classes is None or rows.y is None:
         return scores
-    # The last column takes the rows that have no label.
-    cells = winners.astype(np.int64) * (len(classes) + 1) + matches.rows.y[counted]
-    class_hits = np.bincount(cells, weight, units * (len(classes) + 1)).reshape(units, -1)[:, :-1]
-    return scores | {"purity": purity(class_hits), "class_hits": class_hits}
+    columns = rows.classes + 1  # The last takes the rows that have no label.
+    class_hits = matches.count(winners * columns + rows.y, units * columns).reshape(units, columns)[:, :-1]
+    return scores | {"purity": purity(class_hits.astype(float)), "class_hits": class_hits}
 
 
-def purity(class_hits: Float[np.ndarray, "units classes"]) -> float:
-    """The share of the labelled rows that have their winner's commonest class."""
-    return class_hits.max(1).sum() / class_hits.sum() if class_hits.any() else np.nan
+def purity(class_hits: Float[Any, "units classes"]) -> Any:
+    """The share of the labelled rows that have their winner's commonest class, or NaN if no row has a label."""
+    with np.errstate(invalid="ignore"):
+        return class_hits.max(1).sum() / class_hits.sum()
 
 
-def lattice_scores(
-    matches: Matches, weights: np.ndarray, lattice: Lattice, diagonal: bool, distance: Distance
-) -> dict[str, float]:
-    """Topographic error, and Kaski and Lagus's combined error."""
-    first, second = matches.units.T
-    lengths, apart = path_lengths(lattice, diagonal, weights, distance, first, second)
-    return {"topographic_error": matches.mean(apart), "combined_error": matches.mean(matches.distances[:, 0] + lengths)}
+def lattice_scores(matches: Matches, weights: Array, neighbors: Neighbors, distance: Distance) -> Metrics:
+    """Topographic error, and Kaski and Lagus's combined error.
 
-
-def distortion(
-    matches: Matches,
-    weights: np.ndarray,
-    lattice: Lattice,
-    neighborhood: Neighborhood,
-    radius: float,
-    euclidean: bool,
-    room: Lattice | None = None,
-) -> float:
-    """The mean over rows of `sum_k h(k, winner) |x - w_k|^2`.
-
-    With `r = x - w_winner` and `d_k = w_winner - w_k`, a row's sum is `|r|^2 sum h + 2 r . sum h d + sum h |d|^2`,
-    and those three sums belong to the winner, so no row meets every unit. They are compiled for `room`, a lattice
-    that holds this one in its first corner.
+    The first is the share of rows whose two best units are not neighbors. The second adds to each row's distance from
+    its winner the length of the shortest path along the lattice to its second best unit.
     """
-    room = room or lattice
-    places = np.ravel_multi_index(tuple(lattice.indices.T), room.shape)
-    in_room = np.zeros((room.units, 1 + weights.shape[1]), weights.dtype)
-    in_room[places, 0], in_room[places, 1:] = 1, weights - weights[0]
-    moments = _moments_around(in_room, room, neighborhood, radius)
-    mass, drift, spread = (np.asarray(moment).take(places, 0) for moment in moments)
-    x, winners = matches.rows.x, matches.units[:, 0]
-    totals = np.empty(len(x))
-    constants = np.einsum("uf->u", spread - 2 * weights * drift)
-    for chunk in chunk_slices(x):
-        units = winners[chunk]
-        if matches.gaps or not euclidean:
-            residuals = x[chunk] - weights.take(units, 0)
-            terms = residuals * (mass[units, None] * residuals + 2 * drift.take(units, 0)) + spread.take(units, 0)
-            present = terms == terms
-            terms[~present] = 0
-            totals[chunk] = np.einsum("rf->r", terms) * x.shape[1] / np.maximum(np.count_nonzero(present, axis=1), 1)
-        else:
-            # The search has found |r| already.
-            crosses = np.einsum("rf,rf->r", x[chunk], drift.take(units, 0))
-            totals[chunk] = mass.take(units) * matches.distances[chunk, 0] ** 2 + 2 * crosses + constants.take(units)
-    return matches.mean(totals)
+    neighbors, shares = jnp.asarray(neighbors), matches.weights / matches.weights.max()
+    pairs = Pairs.of(neighbors, *matches.units.T)
+    path = total_path_length(edge_lengths(weights, neighbors, distance), neighbors, pairs, shares) / shares.sum()
+    return {
+        "topographic_error": matches.mean(pairs.apart),
+        "combined_error": matches.mean(matches.distances[:, 0]) + path,
+    }
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _moments_around(units: Array, lattice: Lattice, neighborhood: Neighborhood, radius: Array) -> tuple[Array, ...]:
-    """Each row of `units` is 1 and a unit's weights, or all 0 for an empty place."""
-    weights = units[:, 1:]
-    sums = smooth(lattice, neighborhood, radius, jnp.hstack([units, weights**2]))
+def distortion(matches: Matches, weights: Array, smoothed: Callable[[Array], Array]) -> Array:
+    """The mean over rows of `sum_k h(k, winner) |x - w_k|^2`, where `smoothed(v)[j] = sum_k h(k, j) v[k]`.
+
+    With `r = x - w_winner` and `d_k = w_winner - w_k`, a row's sum is `|r|^2 sum h + 2 r . sum h d + sum h |d|^2`.
+    Those three sums belong to the winner, so no row has to meet every unit.
+    """
+    near_zero = weights - weights[:1]
+    sums = smoothed(jnp.hstack([jnp.ones_like(weights[:, :1]), near_zero, near_zero**2]))
     mass, (first, second) = sums[:, :1], jnp.split(sums[:, 1:], 2, axis=1)
-    return mass[:, 0], mass * weights - first, mass * weights**2 - 2 * weights * first + second
+    drift, spread = mass * near_zero - first, mass * near_zero**2 - 2 * near_zero * first + second
+
+    def row_sums(x: Array, winners: Array) -> Array:
+        x, present = (x, None) if matches.rows.complete else split_missing(x)
+        residuals = x - get(weights, winners)
+        terms = residuals * (get(mass, winners) * residuals + 2 * get(drift, winners)) + get(spread, winners)
+        return terms.sum(1) if present is None else x.shape[1] * weighted_mean(terms, present)
+
+    return matches.mean(in_chunks(row_sums, _CHUNK_VALUES // weights.shape[1], matches.rows.x, matches.units[:, 0]))
+
+
+def kept_scores(measured: Metrics) -> Metrics:
+    """On the host: only the hits of live units, in 64 bits, and quantiles in place of every row's distance."""
+    scores = dict(measured)
+    live, weight = scores.pop("live", slice(None)), scores.pop("sample_weight", None)
+    for name in {"hits", "class_hits"} & set(scores):
+        scores[name] = scores[name][live].astype(np.float64 if scores[name].dtype.kind == "f" else np.int64)
+    if "distances" in scores:
+        scores["distance_quantiles"] = quantiles_of(scores.pop("distances"), weight)
+    return scores
 
 
 def quantiles_of(distances: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """At each of `_LEVELS`, the least distance that at least that share of the rows does not exceed."""
+    counted = ~np.isnan(distances) & (True if weight is None else weight > 0)
+    if not counted.any():
+        return np.full(len(_LEVELS), np.nan)
     if weight is None:
-        ordered, running = np.sort(distances), np.arange(1.0, len(distances) + 1)
-    else:
-        order = np.argsort(distances)
-        ordered, running = distances[order], np.cumsum(weight[order])
-    return ordered[np.searchsorted(running, _LEVELS * running[-1])]
+        ordered = np.sort(distances[counted])
+        return ordered[np.maximum(np.ceil(_LEVELS * len(ordered)).astype(int) - 1, 0)]
+    order = np.flatnonzero(counted)[np.argsort(distances[counted])]
+    running = np.cumsum(weight[order], dtype=np.float64)
+    return distances[order[np.searchsorted(running, _LEVELS * running[-1])]]

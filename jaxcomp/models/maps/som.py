@@ -1,21 +1,18 @@
 """Kohonen's self-organizing map, trained one sample at a time."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Self
 
-import jax.numpy as jnp
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
 from jaxcomp.core.model import required
 from jaxcomp.core.neighborhoods import pull
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows, may_have_gaps
+from jaxcomp.core.rows import Rows
 from jaxcomp.core.schedules import Exponential, Scheduled
-from jaxcomp.hints import get
 from jaxcomp.models.maps.kohonen import KohonenMap
-from jaxcomp.models.maps.online import block_steps, learn_online, moved
-from jaxcomp.models.maps.prototypes import ORDERS, PrototypeState, default_steps
+from jaxcomp.models.maps.prototypes import ORDERS, PrototypeState, default_steps, moved
 from jaxcomp.search.winner import winner
 
 
@@ -48,22 +45,9 @@ class SOM(KohonenMap):
         return PrototypeState(moved(state.weights, x, self.pulls(best, *self.schedules(t))))
 
     def pulls(self, winner: Array, rate: Array, radius: Array) -> Float[Array, " units"]:
+        """The share of the way that each unit moves."""
         return rate * pull(self.neighborhood, self.layout.squared_distances(winner), radius)
 
     def schedules(self, t: ArrayLike) -> tuple[Array, Array]:
         """The rate and the radius at step `t`."""
         return self.at(self.rate, t), self.at(required(self, "radius"), t)
-
-    def block(self, data: Any) -> int:
-        return block_steps(as_rows(data).x.shape[1])
-
-    def advance(self, state: PrototypeState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> PrototypeState:
-        rows = as_rows(data)
-        choose = self.chooser(key, rows)
-
-        def draw(steps: Array) -> tuple[Array, ...]:
-            return get(jnp.asarray(rows.x), choose(steps)), *self.schedules(steps)
-
-        gaps, custom = may_have_gaps(data), callable(self.neighborhood)
-        weights, _ = learn_online(state.weights, draw, self.pulls, start, stop, self.distance, gaps, custom_pull=custom)
-        return PrototypeState(weights)

@@ -31,7 +31,7 @@ def given_weights(start: Any) -> Any:
 
 
 def from_samples(key: PRNGKeyArray, rows: Rows, count: int) -> Float[Array, "count features"]:
-    """Rows drawn by weight, and without replacement while they last. Gaps take their column's mean."""
+    """Rows drawn by weight, without replacement while they last. A missing value becomes its column's mean."""
     x = jnp.asarray(rows.x, float)
     weight = jnp.ones(len(x), x.dtype) if rows.weight is None else rows.weight
     # Each row runs a race at a speed equal to its weight.

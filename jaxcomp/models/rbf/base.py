@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcomp.core.distances import DISTANCES, Distance
-from jaxcomp.core.model import Goal, Model, Prepared, required
+from jaxcomp.core.arrays import precision_of
+from jaxcomp.core.distances import DISTANCES, Distance, square_root
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared, required
 from jaxcomp.core.pytree import is_array, param, pytree
-from jaxcomp.core.rows import Rows
+from jaxcomp.core.rows import Rows, in_chunks, row_weights, weighted_mean
 from jaxcomp.core.tuning import BASES
 from jaxcomp.data.dataset import Dataset
 from jaxcomp.data.encoding import Encoding
-from jaxcomp.models.rbf.examples import Examples, as_examples, counted_rows, encode_examples, target_columns
-from jaxcomp.models.rbf.network import NORMS, RBFNetwork, evaluate
+from jaxcomp.models.rbf.examples import CHUNK_RESPONSES, as_examples, counted_rows, encode_examples, target_columns
+from jaxcomp.models.rbf.network import NORMS, RBFNetwork
 from jaxcomp.models.rbf.outputs import REGRESSION_OUTPUTS
 
 MOST_CENTERS = 20_000
@@ -94,30 +95,49 @@ class RBFModel(Model):
         classes = required(self, "classes") if self.task == "classification" else None
         return target_columns(rows.y, classes, rows.x.dtype)
 
-    def predict(self, state: RBFNetwork, x: Float[Array, "rows features"]) -> Array:
+    def helper(self, model: Any, data: Any) -> Any:
+        """Another model that does a part of this one's training, as it will be run."""
+        return model
+
+    def outputs(self, state: RBFNetwork, x: Float[Any, "rows features"]) -> Float[Any, "rows outputs"]:
+        """The numbers or the class probabilities for each row."""
+        return state(x)
+
+    def predict(self, state: RBFNetwork, x: Float[Any, "rows features"]) -> Any:
         """The outputs, (rows, outputs), or each row's class code."""
-        return state(x) if self.task == "regression" else jnp.argmax(state(x), axis=1)
+        outputs = self.outputs(state, x)
+        return outputs if self.task == "regression" else outputs.argmax(1)
+
+    def measure(self, state: RBFNetwork, data: Any) -> Metrics:
+        """The errors of a regression are in the caller's units."""
+        examples = as_examples(data)
+        rows, most = examples.rows_in(state.weights.dtype), max(128, CHUNK_RESPONSES // self.units)
+        weights, targets = row_weights(rows), self.targets(rows)
+        if self.task == "regression":
+            errors = in_chunks(lambda x: self.predict(state, x), most, rows.x).T - targets
+            return _regression_scores(errors, targets, weights, examples.target_scale)
+        outputs, codes = in_chunks(lambda x: (self.outputs(state, x), self.predict(state, x)), most, rows.x)
+        # A row of a class that training never saw has no 1 among its targets, so that 1 is added.
+        brier = weighted_mean(jnp.square(outputs.T - targets).sum(0) + 1 - targets.sum(0), weights)
+        return {
+            "accuracy": jnp.where(jnp.isfinite(brier), weighted_mean(codes == rows.y, weights), jnp.nan),
+            "brier": brier,
+        }
 
     # On the host, with a finished network.
-
-    def score(self, state: RBFNetwork, data: Examples, encoding: Encoding) -> dict[str, Any]:
-        x, y, weight = as_examples(data).on_host(state.weights.dtype)
-        outputs = evaluate(state, np.asarray(x))
-        if encoding.y is None:
-            return _class_scores(outputs, np.asarray(y), weight)
-        return _number_scores(outputs, np.asarray(y, np.float64), weight, encoding.y.scale)
 
     def export(self, state: RBFNetwork, encoding: Encoding) -> RBFNetwork:
         return state.decoded(encoding)
 
-    def answer(self, state: RBFNetwork, x: Any, encoding: Encoding) -> np.ndarray:
-        outputs = _outputs(state, x, encoding)
-        return encoding.decode_target(outputs if self.task == "regression" else outputs.argmax(1))
+    def answer(self, state: RBFNetwork, x: Any, encoding: Encoding) -> Any:
+        with precision_of(state):
+            return encoding.decode_target(encoding.x.apply(lambda x: self.predict(state, x), x))
 
     def probabilities(self, state: RBFNetwork, x: Any, encoding: Encoding) -> np.ndarray:
         if self.task == "regression":
             raise ValueError("only a classifier gives probabilities; fit it with task='classification'")
-        outputs = _outputs(state, x, encoding).astype(np.float64)
+        with precision_of(state):
+            outputs = encoding.x.apply(lambda x: self.outputs(state, x), x).astype(np.float64)
         return outputs / outputs.sum(1, keepdims=True)
 
 
@@ -141,29 +161,18 @@ def _positions_or_count(centers: Any) -> Any:
     return positions
 
 
-def _outputs(network: RBFNetwork, x: Any, encoding: Encoding) -> np.ndarray:
-    with jax.enable_x64(network.weights.dtype == np.float64):
-        return np.concatenate([evaluate(network, part) for part in encoding.x.encode_parts(x)])
-
-
-def _class_scores(probabilities: np.ndarray, codes: np.ndarray, weight: Any) -> dict[str, Any]:
-    classes = probabilities.shape[1]
-    of_truth = np.where(codes < classes, probabilities[np.arange(len(codes)), np.minimum(codes, classes - 1)], 0)
-    squared_errors = np.einsum("rc,rc->r", probabilities, probabilities).astype(np.float64) - 2 * of_truth + 1
-    brier = np.average(squared_errors, weights=weight)
-    accuracy = np.average(probabilities.argmax(1) == codes, weights=weight)
-    return {"accuracy": accuracy if np.isfinite(brier) else np.nan, "brier": np.maximum(brier, 0)}
-
-
-def _number_scores(outputs: np.ndarray, y: np.ndarray, weight: Any, scale: np.ndarray) -> dict[str, Any]:
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.average(values, axis=0, weights=weight)
-
-    squared, variance = mean(np.square(outputs - y)), mean(np.square(y - mean(y)))
+def _regression_scores(errors: Float[Array, "outputs rows"], targets: Array, weights: Array, scale: Any) -> Metrics:
+    scale = 1 if scale is None else jnp.asarray(scale, errors.dtype)
+    spread = targets - targets[:, :1]  # Exactly 0 for a constant target.
+    variance = weighted_mean(jnp.square(spread - weighted_mean(spread, weights)[:, None]), weights)
+    squared = weighted_mean(jnp.square(errors), weights)
     # A constant target has no variance to explain: it is either met or missed.
-    unexplained = np.divide(squared, variance, out=(squared > 1e-12).astype(float), where=variance > 1e-24)
+    unexplained = jnp.where(
+        variance > 1e-24, squared / jnp.maximum(variance, 1e-24), (squared > 1e-12).astype(errors.dtype)
+    )
+    largest = jnp.max(scale)  # The square of a scale might overflow.
     return {
-        "rmse": np.sqrt(np.mean(squared * scale**2)),
-        "mae": np.mean(mean(np.abs(outputs - y)) * scale),
+        "rmse": largest * square_root(jnp.mean(squared * (scale / largest) ** 2)),
+        "mae": jnp.mean(weighted_mean(jnp.abs(errors), weights) * scale),
         "r2": 1 - unexplained.mean(),
     }

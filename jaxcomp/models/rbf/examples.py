@@ -9,15 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxcomp.core.arrays import float_dtype, namespace
+from jaxcomp.core.elements import get
 from jaxcomp.core.rows import Rows, as_rows, fold_rows, row_weights
-from jaxcomp.core.sampling import row_chooser
+from jaxcomp.core.sampling import random_row
 from jaxcomp.data.dataset import Dataset, Target, split_pair
-from jaxcomp.data.encoding import Encoding, float_dtype
-from jaxcomp.hints import get
+from jaxcomp.data.encoding import Encoding
 from jaxcomp.models.maps.rows import prototype_table
 from jaxcomp.models.rbf.outputs import OUTPUTS
 
-_CHUNK_RESPONSES = 2**19
+CHUNK_RESPONSES = 2**19
 
 
 class Examples(NamedTuple):
@@ -27,29 +28,29 @@ class Examples(NamedTuple):
         rows: Inputs; targets as (rows, outputs), or class codes; and sample weights.
         remainders: What rounding to float32 took from each of those, so that a float64 solve sees the caller's digits.
         held_out: Validation rows, for a training that watches them.
+        target_scale: One internal unit of each target, in the caller's units.
     """
 
     rows: Rows
     remainders: Rows | None = None
     held_out: Rows | None = None
+    target_scale: Any = None
 
-    def on_host(self, dtype: Any) -> Rows:
-        """The rows as NumPy arrays, as exact as `dtype` allows."""
-        rows = jax.tree.map(np.asarray, self.rows)
+    def rows_in(self, dtype: Any) -> Rows:
+        """The rows, as exact as `dtype` allows. They are NumPy arrays unless they are traced."""
+        rows, remainders = jax.tree.map(namespace(self).asarray, (self.rows, self.remainders))
         if dtype != np.float64:
             return rows
-        remainders = self.remainders or (None,) * 3
-        return Rows(*map(_rejoined, rows, remainders))
+        return Rows(*map(_rejoined, rows, remainders or (None,) * 3))
 
 
 def as_examples(data: Any) -> Examples:
     """Prepared examples, or a pair `(x, y)`, as `Examples`."""
     if isinstance(data, Examples):
         return data
-    x, y, weight = as_rows(data)
-    if y is None:
+    if (rows := as_rows(data)).y is None:
         raise ValueError("an RBF network needs data as a pair (x, y)")
-    return Examples(Rows(jnp.asarray(x), jnp.asarray(y), weight))
+    return Examples(rows)
 
 
 def encode_examples(
@@ -65,16 +66,18 @@ def encode_examples(
         )
         encoding = dataclasses.replace(encoding, y=dataclasses.replace(encoding.y, offset=0 * scale, scale=scale))
 
+    target_scale = None if encoding.y is None else encoding.y.scale.astype(float_dtype())
+
     def examples(rows: Rows, data: Any, labels: Any, weight: Any) -> Examples:
         x, y = split_pair(data)
         if encoding.y is not None:
             y = labels if y is None else y
-            rows = rows._replace(y=jax.device_put(encoding.y.encode(y)))
+            rows = dataclasses.replace(rows, y=jax.device_put(encoding.y.encode(y)))
         if not exact or float_dtype() == np.float64:
-            return Examples(rows)
+            return Examples(rows, target_scale=target_scale)
         with jax.enable_x64(True):
             whole = (encoding.x.encode(x), None if encoding.y is None else encoding.y.encode(y), weight)
-        return Examples(rows, Rows(*map(_remainder, whole, rows)))
+        return Examples(rows, Rows(*map(_remainder, whole, rows)), target_scale=target_scale)
 
     training = examples(rows, dataset.data, dataset.labels, dataset.sample_weight)
     targets, function = np.asarray(training.rows.y), OUTPUTS[output]
@@ -98,10 +101,10 @@ def counted_rows(rows: Rows) -> int:
     return len(rows.x) if rows.weight is None else int(np.count_nonzero(rows.weight))
 
 
-def row_drawer(key: PRNGKeyArray, rows: Rows) -> Callable[[Array], Rows]:
-    """A function from counters to random rows, drawn in proportion to their weights."""
-    choose = row_chooser(key, rows)
-    return lambda counters: jax.tree.map(lambda column: get(column, choose(counters)), rows._replace(weight=None))
+def random_rows(key: PRNGKeyArray, counters: Array, rows: Rows) -> Rows:
+    """A row for each counter, drawn in proportion to the weights."""
+    chosen = random_row(key, counters, rows)
+    return Rows(get(rows.x, chosen), get(rows.y, chosen))
 
 
 def mean_over_rows(row_values: Callable[[Rows], Array], rows: Rows, units: int) -> Float[Array, ""]:
@@ -111,7 +114,7 @@ def mean_over_rows(row_values: Callable[[Rows], Array], rows: Rows, units: int) 
     def add(total: Array, chunk: Rows) -> Array:
         return total + (row_values(chunk) * row_weights(chunk)).sum()
 
-    return fold_rows(add, jnp.zeros_like(mass), rows, max(128, _CHUNK_RESPONSES // units)) / mass
+    return fold_rows(add, jnp.zeros_like(mass), rows, max(128, CHUNK_RESPONSES // units)) / mass
 
 
 def _remainder(whole: Any, rounded: Array | None) -> Any:
@@ -120,7 +123,7 @@ def _remainder(whole: Any, rounded: Array | None) -> Any:
     return jax.device_put((np.asarray(whole, np.float64) - np.asarray(rounded)).astype(np.float32))
 
 
-def _rejoined(rounded: np.ndarray | None, remainder: Array | None) -> Any:
+def _rejoined(rounded: Any, remainder: Any) -> Any:
     if rounded is None or rounded.dtype.kind != "f":
         return rounded
-    return rounded.astype(np.float64) + (0 if remainder is None else np.asarray(remainder))
+    return rounded.astype(np.float64) + (0 if remainder is None else remainder.astype(np.float64))

@@ -1,7 +1,7 @@
 """Face units (Howell and Buxton): one small network for each person, which says "this person" or "anyone else"."""
 
 import dataclasses
-import functools
+import math
 from typing import Any, ClassVar
 
 import jax
@@ -10,20 +10,20 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.distances import dot, unit_length
-from jaxcomp.core.model import Goal, Model, Prepared, required
+from jaxcomp.core.arrays import is_traced, namespace
+from jaxcomp.core.distances import dot, square_root, unit_length
+from jaxcomp.core.model import Goal, Metrics, Model, Prepared, required
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, as_rows
+from jaxcomp.core.rows import Rows, as_rows, in_chunks, weighted_mean
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.tuning import gaussian
 from jaxcomp.data.dataset import Dataset
 from jaxcomp.data.encoding import Encoding
 from jaxcomp.host.machine import require_memory
-from jaxcomp.host.pages import map_pages, map_rows
+from jaxcomp.models.rbf.examples import CHUNK_RESPONSES
 from jaxcomp.models.rbf.network import RBFNetwork, squared_distances
 
 _MOST_UNITS = 3_000
-_PAGE_IMAGES = 16
 
 
 @pytree
@@ -132,7 +132,7 @@ class FaceUnitRBF(Model):
         used = pro | anti
         pairs = used[:, None] & used[None]
         squared = squared_distances(centers, centers, "euclidean")
-        mean_distances = jnp.sqrt(squared).mean(1, where=pairs & ~jnp.eye(len(used), dtype=bool))
+        mean_distances = square_root(squared).mean(1, where=pairs & ~jnp.eye(len(used), dtype=bool))
         widths = self.width_scale * jnp.where(mean_distances > 0, mean_distances, 1) / 2**0.5
         responses = jnp.where(pairs, gaussian(squared, widths[None]), 0)
         with jax.default_matmul_precision("highest"):
@@ -142,70 +142,58 @@ class FaceUnitRBF(Model):
     def step(self, state: FaceUnits, sample: Any, t: ArrayLike) -> FaceUnits:
         return state
 
-    def predict(self, state: FaceUnits, x: Float[Array, "rows pixels"]) -> Int[Array, " rows"]:
+    def margins(self, state: FaceUnits, x: Float[Any, "rows pixels"]) -> Float[Any, "rows people"]:
+        return state.margins(x)
+
+    def predict(self, state: FaceUnits, x: Float[Any, "rows pixels"]) -> Int[Any, " rows"]:
         """Each row's person, or the number of people where no network says yes by `threshold`."""
-        return self._identify(state.margins(x), jnp)
+        margins = self.margins(state, x)
+        return namespace(margins).where(margins.max(1) >= self.threshold, margins.argmax(1), margins.shape[1])
 
-    def _identify(self, margins: Any, xp: Any) -> Any:
-        return xp.where(margins.max(1) >= self.threshold, margins.argmax(1), margins.shape[1])
-
-    def score(self, state: FaceUnits, data: Rows, encoding: Encoding) -> dict[str, Any]:
-        margins, people = _margins(state, np.asarray(data.x)), np.asarray(data.y)
-        own, kept = people[:, None] == np.arange(margins.shape[1]), np.abs(margins) >= self.threshold
+    def measure(self, state: FaceUnits, data: Any) -> Metrics:
+        (x, people, _), most = as_rows(data), CHUNK_RESPONSES // state.images.size
+        margins, named = in_chunks(lambda x: (self.margins(state, x), self.predict(state, x)), most, x)
+        own = people[:, None] == jnp.arange(margins.shape[1], dtype=people.dtype)[None]
+        accepted, kept, own = (marks.ravel() for marks in (margins > 0, jnp.abs(margins) >= self.threshold, own))
         return {
-            "accuracy": np.mean(self._identify(margins, np) == people),
-            "kept_accuracy": np.mean(((margins > 0) == own)[kept]) if kept.any() else np.nan,
-            "own_accepted": np.mean(margins[own] > 0) if own.any() else np.nan,
-            "discarded": 1 - kept.mean(),
+            "accuracy": weighted_mean(named == people, jnp.ones(len(x))),
+            "kept_accuracy": weighted_mean(accepted == own, kept),
+            "own_accepted": weighted_mean(accepted, own),
+            "discarded": weighted_mean(~kept, jnp.ones(len(kept))),
         }
 
     def export(self, state: FaceUnits, encoding: Encoding) -> FaceUnits:
         return dataclasses.replace(state, networks=state.networks.astype(np.float64))
 
-    def answer(self, state: FaceUnits, x: Any, encoding: Encoding) -> np.ndarray:
-        names = np.array([*np.asarray(encoding.classes).tolist(), None], np.object_)
-        return names[self._identify(self.margins(state, x, encoding), np)]
-
-    def margins(self, state: FaceUnits, x: Any, encoding: Encoding) -> np.ndarray:
-        parts = (_shrunk(part, encoding, self.size) for part in encoding.x.encode_parts(x))
-        return np.concatenate([_margins(state, part) for part in parts])
+    def answer(self, state: FaceUnits, x: Any, encoding: Encoding) -> Any:
+        """An image that no network accepts gets None, or in compiled code -1."""
+        people = encoding.x.apply(lambda x: self.predict(state, shrunk(x, encoding, self.size)), x)
+        names = np.asarray(encoding.classes).tolist()
+        return (jnp.array([*names, -1]) if is_traced(x) else np.array([*names, None], np.object_))[people]
 
 
-def face_margins(run: Any, images: Any) -> Float[np.ndarray, "rows people"]:
-    """For each image, by how much each person's network prefers yes to no, in the order of `run.encoding.classes`."""
-    if not isinstance(run.model, FaceUnitRBF):
-        raise ValueError(f"face_margins needs a run of FaceUnitRBF, got one of {type(run.model).__name__}")
-    return run.internal_model.margins(run.internal_state, images, run.encoding)
-
-
-def _shrunk_table(dataset: Dataset, size: int) -> tuple[Rows, Encoding, Rows | None]:
-    rows, encoding, validation = dataset.table(center=False, target="classification")
-    if validation is not None:
-        validation = validation._replace(x=_shrunk(validation.x, encoding, size))
-    return rows._replace(x=_shrunk(rows.x, encoding, size)), encoding, validation
-
-
-def _shrunk(x: Any, encoding: Encoding, size: int) -> Any:
+def shrunk(x: Float[Any, "rows pixels"], encoding: Encoding, size: int) -> Any:
+    """Encoded images, resampled to a height and a width of at most `size`."""
     shape = encoding.x.row_shape
     if len(shape) < 2 or max(shape[:2]) <= size:
         return x
-    return map_pages(lambda page: _resized(page, shape, size), _PAGE_IMAGES, np.asarray(x))
+    down, across = (_resampling(length, min(length, size)).astype(x.dtype) for length in shape[:2])
+    across = np.kron(across.T, np.eye(math.prod(shape[2:]), dtype=x.dtype))  # Each color on its own.
+    return (namespace(x).matmul(down[None], x.reshape(len(x), shape[0], -1)) @ across[None]).reshape(len(x), -1)
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
-def _resized(x: Array, shape: tuple[int, ...], size: int) -> Array:
-    smaller = (len(x), min(shape[0], size), min(shape[1], size), *shape[2:])
-    return jax.image.resize(x.reshape(len(x), *shape), smaller, "linear").reshape(len(x), -1)
+def _resampling(old: int, new: int) -> Float[np.ndarray, "new old"]:
+    """Each new pixel is a mean of old ones, under a triangle that reaches the centers of its neighbors."""
+    weights = np.maximum(0, 1 - np.abs((np.arange(old) + 0.5) * new / old - (np.arange(new)[:, None] + 0.5)))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _shrunk_table(dataset: Dataset, size: int) -> tuple[Any, Encoding, Any]:
+    rows, encoding, validation = dataset.table(center=False, target="classification")
+    rows, held_out = (some and Rows(shrunk(np.asarray(some.x), encoding, size), some.y) for some in (rows, validation))
+    return rows, encoding, held_out
 
 
 def _normalized(x: Array) -> Array:
     """Each image with mean 0 and length 1, so that brightness and contrast do not count."""
     return unit_length(x - x.mean(1, keepdims=True))
-
-
-_compiled_margins = jax.jit(FaceUnits.margins)
-
-
-def _margins(state: FaceUnits, x: np.ndarray) -> np.ndarray:
-    on_device, all_centers = jax.device_put(state), state.networks.centers.reshape(-1, x.shape[1])
-    return map_rows(lambda rows: _compiled_margins(on_device, rows), all_centers, x)

@@ -1,24 +1,20 @@
 """Trainings that place the units first, and then only find the weights."""
 
-import dataclasses
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.model import with_array_leaves
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows, row_weights
 from jaxcomp.host.machine import require_memory
-from jaxcomp.host.memo import Memo
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.design import Problem
-from jaxcomp.models.rbf.examples import Examples, as_examples, row_drawer
-from jaxcomp.models.rbf.least_squares import solve, solve_on_host
+from jaxcomp.models.rbf.examples import as_examples, random_rows
+from jaxcomp.models.rbf.least_squares import solve
 from jaxcomp.models.rbf.network import RBFNetwork
 from jaxcomp.models.rbf.outputs import OUTPUTS
 
@@ -35,10 +31,6 @@ class FixedUnitsRBF(RBFModel):
     def place(self, key: PRNGKeyArray, rows: Rows) -> tuple[Float[Array, "units features"], Float[Array, " units"]]:
         """The centers, and their widths before `width_scale`."""
         raise NotImplementedError
-
-    def placement(self) -> "FixedUnitsRBF":
-        """The model with one value for all the numbers that `place` does not read."""
-        return dataclasses.replace(self, width_scale=1.0, ridge=0.0)
 
     @property
     def solves(self) -> bool:
@@ -73,7 +65,7 @@ class FixedUnitsRBF(RBFModel):
         )
 
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Rows:
-        return row_drawer(key, as_examples(data).rows)(t)
+        return random_rows(key, t, as_examples(data).rows)
 
     def step(self, state: RBFNetwork, sample: Any, t: ArrayLike) -> RBFNetwork:
         """A solve takes no steps."""
@@ -83,15 +75,3 @@ class FixedUnitsRBF(RBFModel):
         if not self.solves:
             return state
         return solve(state, as_examples(data).rows, Problem(self.classes, self.bias), self.ridge)
-
-    def begin(self, key: PRNGKeyArray, data: Any, memo: Memo) -> RBFNetwork:
-        """Runs that differ only in their widths or weights place their units once."""
-        placement = self.placement()
-        name = (placement, jax.random.key_data(key).tobytes())
-        network = memo(name, lambda: jax.device_get(RBFModel.begin(placement, key, data, memo)))
-        return dataclasses.replace(network, widths=network.widths * with_array_leaves(self.width_scale))
-
-    def conclude(self, state: RBFNetwork, data: Examples, memo: Memo) -> RBFNetwork:
-        if not self.solves or self.diverged(state):
-            return state
-        return solve_on_host(state, data, Problem(self.classes, self.bias), self.ridge, memo)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,16 +10,17 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.model import Prepared
+from jaxcomp.core.arrays import float_dtype
+from jaxcomp.core.loops import repeat, when
+from jaxcomp.core.model import Metrics, Prepared
 from jaxcomp.core.optimizer import Optimizer
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Linear, progress_at
-from jaxcomp.data.encoding import Encoding, float_dtype
-from jaxcomp.hints import barrier
+from jaxcomp.data.encoding import Encoding
 from jaxcomp.models.rbf.base import RBFModel
-from jaxcomp.models.rbf.examples import as_examples, counted_rows, mean_over_rows, row_drawer
+from jaxcomp.models.rbf.examples import as_examples, counted_rows, mean_over_rows, random_rows
 from jaxcomp.models.rbf.fixed import FixedUnitsRBF
 from jaxcomp.models.rbf.network import NORMS, RBFNetwork
 from jaxcomp.models.rbf.starts import SHARED, STARTS, settled_by
@@ -155,10 +155,10 @@ class GradientRBF(RBFModel):
     def init(self, key: PRNGKeyArray, data: Any) -> GradientState:
         if isinstance(self.start, RBFNetwork):
             return self._state_of(self.start)
-        starter = self._starter()
+        starter = self.helper(self._starter(), data)
         network = starter.init(key, data)
         if self.start != "kmeans":
-            network = starter.advance(network, key, data, jnp.int32(0), starter.duration)
+            network = starter.advance(network, key, data, 0, starter.duration)
         return self._state_of(starter.finish(network, data))
 
     def _state_of(self, network: RBFNetwork) -> GradientState:
@@ -179,23 +179,15 @@ class GradientRBF(RBFModel):
 
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Rows:
         """A batch of random rows, or all rows, with uniform noise on the inputs."""
-        return self._drawer(key, as_examples(data).rows)(t)
-
-    def _drawer(self, key: PRNGKeyArray, rows: Rows) -> Callable[[Array], Rows]:
+        rows = as_examples(data).rows
         if _searches(self.optimizer):
-            return lambda t: rows
-        size, features, draw = min(self.batch or _BATCH, len(rows.x)), rows.x.shape[1], row_drawer(key, rows)
-
-        def batch_at(t: Array) -> Rows:
-            counters = jnp.asarray(t, jnp.uint32) * size + jnp.arange(size, dtype=jnp.uint32)
-            batch = draw(counters) if size < len(rows.x) else rows
-            # Counting down from the top keeps these draws apart from those of the rows.
-            places = counters[:, None] * features + jnp.arange(features, dtype=jnp.uint32)[None]
-            noisy = batch._replace(x=batch.x + self.noise * 12**0.5 * (random_uniform(key, ~places) - 0.5))
-            # Without the barrier, XLA draws the batch again for each use of it.
-            return barrier(noisy)
-
-        return batch_at
+            return rows
+        size, features = min(self.batch or _BATCH, len(rows.x)), rows.x.shape[1]
+        counters = jnp.asarray(t, jnp.uint32) * size + jnp.arange(size, dtype=jnp.uint32)
+        batch = random_rows(key, counters, rows) if size < len(rows.x) else rows
+        # Counting down from the top keeps these draws apart from those of the rows.
+        places = counters[:, None] * features + jnp.arange(features, dtype=jnp.uint32)[None]
+        return dataclasses.replace(batch, x=batch.x + self.noise * 12**0.5 * (random_uniform(key, ~places) - 0.5))
 
     def loss(self, network: RBFNetwork, batch: Rows) -> Float[Array, ""]:
         """What training minimizes, on a batch."""
@@ -248,16 +240,14 @@ class GradientRBF(RBFModel):
         parameters = jax.tree.map(jnp.add, parameters, updates)
         return dataclasses.replace(state, parameters=parameters, optimizer_state=optimizer_state)
 
-    def advance(self, state: GradientState, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> GradientState:
+    def advance(self, state: GradientState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> GradientState:
         """The steps, with a look at the validation rows before every `check_every`th if the best is kept."""
-        draw = self._drawer(key, as_examples(data).rows)
 
         def update(t: Array, state: GradientState) -> GradientState:
-            if self.keep_best:
-                state = jax.lax.cond(t % self.check_every == 0, self._checked, lambda state, _: state, state, data)
-            return self.step(state, draw(t), t)
+            state = when(self.keep_best and t % self.check_every == 0, lambda state: self._checked(state, data), state)
+            return self.step(state, self.draw(key, data, t), t)
 
-        return jax.lax.fori_loop(start, stop, update, state)
+        return repeat(start, stop, update, state, self.done)
 
     def _checked(self, state: GradientState, data: Any) -> GradientState:
         """The state with its parameters as the best, if their outputs have the least squared error so far."""
@@ -280,8 +270,11 @@ class GradientRBF(RBFModel):
         best = self._checked(state, data).best if self.keep_best else None
         return state.network if best is None else _network(best)
 
-    def predict(self, state: GradientState | RBFNetwork, x: Float[Array, "rows features"]) -> Array:
-        return super().predict(state.network if isinstance(state, GradientState) else state, x)
+    def outputs(self, state: GradientState | RBFNetwork, x: Float[Any, "rows features"]) -> Any:
+        return super().outputs(state.network if isinstance(state, GradientState) else state, x)
+
+    def measure(self, state: GradientState | RBFNetwork, data: Any) -> Metrics:
+        return super().measure(state.network if isinstance(state, GradientState) else state, data)
 
 
 def _network(parameters: RBFNetwork) -> RBFNetwork:

@@ -8,19 +8,19 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxcomp.core.arrays import namespace
 from jaxcomp.core.model import MOST_STEPS, required
 from jaxcomp.core.pytree import is_array, param, pytree
-from jaxcomp.core.rows import CompleteRows, Rows, as_rows
+from jaxcomp.core.rows import Rows, as_rows
 from jaxcomp.core.schedules import Linear, Scheduled
 from jaxcomp.models.maps.batch import move_to_means, sums_per_winner
 from jaxcomp.models.maps.competitive import Competitive
 from jaxcomp.models.maps.prototypes import PrototypeState
-from jaxcomp.models.rbf.examples import as_examples, row_drawer
 from jaxcomp.models.rbf.fixed import FixedUnitsRBF
 from jaxcomp.models.rbf.network import RBFNetwork
 from jaxcomp.models.rbf.outputs import OUTPUTS
 from jaxcomp.models.rbf.placement import distinct_rows, neighbor_distances
-from jaxcomp.search.nearest import winners
+from jaxcomp.search.nearest import nearest
 
 _LMS_PASSES, _FEWEST_LMS_STEPS, _MOST_LMS_STEPS = 10, 20_000, 1_000_000
 
@@ -63,30 +63,24 @@ class HybridRBF(FixedUnitsRBF):
         steps = steps if self.steps is None else self.steps
         return dataclasses.replace(model, steps=steps, width_scale=self.width_scale or HybridRBF.width_scale)
 
-    def placement(self) -> FixedUnitsRBF:
-        return dataclasses.replace(super().placement(), rate=0.0, steps=0)  # type: ignore[call-arg]
-
     def place(self, key: PRNGKeyArray, rows: Rows) -> tuple[Array, Array]:
         centers = jnp.asarray(self.centers, rows.x.dtype) if is_array(self.centers) else self._cluster(key, rows)
         return centers, neighbor_distances(centers, self.neighbors, self.distance)
 
     def _cluster(self, key: PRNGKeyArray, rows: Rows) -> Array:
         """k-means, which is competitive learning in which only the winner moves."""
-        rows = CompleteRows(rows.x, None, rows.weight)
+        rows = dataclasses.replace(rows, y=None, complete=True)
         start = distinct_rows(key, rows, self.units)
         if self.kmeans == "adaptive":
-            steps = jnp.minimum(self.epochs, MOST_STEPS // len(rows.x)).astype(jnp.int32) * len(rows.x)
-            online = Competitive(self.units, steps=steps, distance=self.distance)  # type: ignore[arg-type]
-            return online.advance(PrototypeState(start), key, rows, jnp.int32(0), steps).weights
+            steps = namespace(self.epochs).minimum(self.epochs, MOST_STEPS // len(rows.x)) * len(rows.x)
+            online = self.helper(Competitive(self.units, steps=steps, distance=self.distance), rows)
+            return online.advance(PrototypeState(start), key, rows, 0, online.duration).weights
 
         def epoch(_: Array, centers: Array) -> Array:
-            return move_to_means(centers, sums_per_winner(rows, winners(centers, rows.x, self.distance), self.units))
+            winners = nearest(centers, rows.x, 1, self.distance, missing=False).units[:, 0]
+            return move_to_means(centers, sums_per_winner(rows, winners, self.units))
 
         return jax.lax.fori_loop(0, self.epochs, epoch, start)
-
-    def advance(self, state: RBFNetwork, key: PRNGKeyArray, data: Any, start: Array, stop: Array) -> RBFNetwork:
-        draw = row_drawer(key, as_examples(data).rows)
-        return jax.lax.fori_loop(start, stop, lambda t, state: self.step(state, draw(t), t), state)
 
     def step(self, state: RBFNetwork, sample: Any, t: ArrayLike) -> RBFNetwork:
         """The LMS rule on one row `(x, y)`. The bias is the weight of a unit that always responds with 1."""

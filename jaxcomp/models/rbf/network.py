@@ -1,8 +1,6 @@
 """The network that every training returns."""
 
 import dataclasses
-import functools
-import math
 from typing import Any
 
 import jax
@@ -10,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcomp.core.distances import Distance, dissimilarities, distance_between, dot, unit_length
+from jaxcomp.core.distances import Distance, distance_between, dot, unit_length
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.tuning import BASES
 from jaxcomp.data.encoding import Encoding
-from jaxcomp.host.pages import map_rows
 from jaxcomp.models.rbf.outputs import OUTPUTS
+from jaxcomp.search.dissimilarity import dissimilarities
 
 NORMS = ("euclidean", "manhattan", "chebyshev")
 """The distances that depend on `x - c` alone, and grow in proportion to it."""
@@ -23,7 +21,6 @@ NORMS = ("euclidean", "manhattan", "chebyshev")
 _DEGREES = {"gaussian": 0, "multiquadric": 1, "inverse_multiquadric": -1}
 """`phi(r, s) = s^degree phi(r / s, 1)`."""
 
-_LONG_CHUNK, _CACHED_RESPONSES = 4096, 2**18
 _MOST_DIRECT = 4
 """Up to this many features, differences cost no more than a matrix product, and keep the digits of narrow bases."""
 
@@ -57,12 +54,12 @@ class RBFNetwork:
     def hidden(self, x: Float[Any, "rows features"]) -> Float[Array, "rows units"]:
         """Each unit's response to each row."""
         # NumPy arrays far from the origin are moved to it in their own precision, before JAX rounds them.
-        origin = self.centers[:1] if self.distance in NORMS else 0
+        origin = self.centers.mean(0, keepdims=True) if self.distance in NORMS else 0
         moved = jax.tree.map(jnp.asarray, dataclasses.replace(self, centers=self.centers - origin))
         return moved.responses(jnp.asarray(x - origin)).T
 
     def responses(self, x: Float[Array, "rows features"]) -> Float[Array, "units rows"]:
-        """`hidden` for centered rows. Rows come last, so that vector lanes run over them."""
+        """`hidden` for centered rows. Rows come last, so that SIMD lanes run over them."""
         centers, x = (
             (self.centers, x) if self.scale is None else (self.centers / self.scale[None], x / self.scale[None])
         )
@@ -156,21 +153,3 @@ def _squared_distances_by_product(centers: Array, columns: Array, stretch: Array
     squared = dot(left, jnp.vstack([squares, columns, jnp.ones_like(columns[:1])]))
     # Rounding can leave it just below 0. The gradient is right as it stands, and cheaper without the clamp.
     return squared + jax.lax.stop_gradient(jnp.maximum(squared, 0) - squared)
-
-
-def evaluate(network: RBFNetwork, x: np.ndarray) -> np.ndarray:
-    """The outputs, (rows, outputs), for centered rows: in chunks, and in the network's own precision."""
-    with jax.enable_x64(network.weights.dtype == np.float64):
-        call = functools.partial(_compiled_call, jax.device_put(network))
-        x = x.astype(network.weights.dtype, copy=False)
-        whole = len(x) // _LONG_CHUNK * _LONG_CHUNK
-        parts = [call(x[first : first + _LONG_CHUNK]) for first in range(0, whole, _LONG_CHUNK)]
-        return np.concatenate([*parts, map_rows(call, network.centers, x[whole:], distance=network.distance)])
-
-
-@jax.jit
-def _compiled_call(network: RBFNetwork, x: Array) -> Array:
-    # Pieces whose responses stay in the cache are faster, and need no fresh memory from the system.
-    pieces = math.gcd(len(x), 2 ** (len(x) * len(network.centers) // _CACHED_RESPONSES).bit_length())
-    sums = jax.lax.map(lambda rows: network.sums(network.responses(rows)), x.reshape(pieces, -1, x.shape[1]))
-    return OUTPUTS[network.output].apply(jnp.moveaxis(sums, 0, 1).reshape(-1, len(x))).T

@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxcomp.core.distances import Distance, dissimilarities, distance_between
-from jaxcomp.core.rows import Rows, row_weights
+from jaxcomp.core.distances import Distance, distance_between, square_root
+from jaxcomp.core.rows import Rows, in_chunks, row_weights
 from jaxcomp.core.sampling import random_bits
 from jaxcomp.models.maps.starts import from_samples
 from jaxcomp.models.rbf.network import NORMS
+from jaxcomp.search.dissimilarity import dissimilarities
 
 _CHUNK_VALUES = 2**20
 _NARROWEST = 0.01  # Of the mean width, for centers that all but coincide.
@@ -42,7 +43,7 @@ def neighbor_distances(
 
     def root_mean_square(distances: Array) -> Array:
         nearest = -jax.lax.top_k(jnp.where(distances > 0, -distances, -jnp.inf), min(count, len(centers)))[0]
-        return jnp.sqrt(jnp.square(nearest).mean(where=nearest < jnp.inf))
+        return square_root(jnp.square(jnp.where(nearest < jnp.inf, nearest, 0)).mean(where=nearest < jnp.inf))
 
     widths = _for_each_center(root_mean_square, centers, distance)
     widths = jnp.where(widths > 0, widths, 1)
@@ -51,16 +52,11 @@ def neighbor_distances(
 
 def _for_each_center(function: Callable[[Array], Array], centers: Array, distance: Distance) -> Array:
     """`function` of each center's distances to all of them. Differences make equal centers exactly 0 apart."""
-    centers = jax.lax.stop_gradient(centers)
 
     def of_center(center: Array) -> Array:
         if distance not in NORMS:
             return function(jnp.where((centers == center[None]).all(1), 0, distance_between(center, centers, distance)))
         measured = dissimilarities(center, centers.T, distance)
-        return function(jnp.sqrt(measured) if distance == "euclidean" else measured)
+        return function(square_root(measured) if distance == "euclidean" else measured)
 
-    # A batch that divides the centers compiles once.
-    most = max(1, _CHUNK_VALUES // centers.size)
-    batches = -(-len(centers) // most)
-    padded = jnp.pad(centers, ((0, -len(centers) % batches), (0, 0)), "edge")
-    return jax.lax.map(jax.vmap(of_center), padded.reshape(batches, -1, centers.shape[1])).ravel()[: len(centers)]
+    return in_chunks(jax.vmap(of_center), _CHUNK_VALUES // centers.size, centers)

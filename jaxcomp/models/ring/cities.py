@@ -118,8 +118,8 @@ def as_tour(tour: Any, count: int, base: int = 0) -> np.ndarray:
     return indices
 
 
-def starting_at(tour: np.ndarray, city: int) -> np.ndarray:
-    return np.roll(tour, -int(np.argmax(tour == city)))
+def starting_at(tour: Any, city: int) -> Any:
+    return tour.__array_namespace__().roll(tour, -(tour == city).argmax())
 
 
 def _own_numbers(values: Any, what: str) -> np.ndarray:

@@ -2,15 +2,36 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxcomp.core.pytree import pytree
+from jaxcomp.core.arrays import float_dtype
+from jaxcomp.core.pytree import param, pytree
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.data.encoding import float_dtype
 from jaxcomp.models.ring import metrics
 from jaxcomp.models.ring.cities import Cities, starting_at
 from jaxcomp.models.ring.places import Places, in_slots, visit_places
+
+
+@pytree
+class GivenCities:
+    """The caller's own cities, duplicates included, on which a tour is measured. `positions` are centered."""
+
+    place_of_city: Int[Any, " cities"]
+    positions: Float[Any, "cities dimensions"]
+    matrix: Float[Any, "cities cities"] | None
+    metric: str
+    first: int = param(static=True)
+
+    def tour_and_length(self, order: Int[Array, " slots"]) -> dict[str, Array]:
+        tour = starting_at(visit_places(jnp.asarray(order), self.place_of_city), self.first)
+        following, positions = jnp.roll(tour, -1), jnp.asarray(self.positions)
+        if self.matrix is None:
+            edges = metrics.edge_length(self.metric, jnp.square(positions[tour] - positions[following]).sum(1), jnp)
+        else:
+            edges = jnp.asarray(self.matrix)[tour, following]
+        return {"length": jnp.where(tour != following, edges, 0).sum(), "tour": tour}
 
 
 @pytree
@@ -26,6 +47,7 @@ class Layout:
     count: Int[Array, ""]
     scale: Float[Array, ""]
     metric: str
+    given: GivenCities | None = None
 
 
 @pytree
@@ -39,8 +61,7 @@ class CityEncoding:
 
     def tour(self, order: np.ndarray) -> np.ndarray:
         """The caller's cities in visiting order."""
-        places = order[: self.place_of_city.max() + 1]
-        return starting_at(visit_places(places, self.place_of_city), self.cities.first)
+        return starting_at(visit_places(order, self.place_of_city), self.cities.first)
 
     def coordinates(self, weights: np.ndarray) -> np.ndarray:
         """In the caller's units; on the globe, latitude and longitude in decimal degrees."""
@@ -64,5 +85,8 @@ def lay_out(dataset: Dataset) -> tuple[Layout, CityEncoding]:
     straight = cities.metric in ("euclidean", "EXPLICIT")
     arrays: list[Any] = [in_slots(array) for array in (points, places.neighbors, places.earlier)]
     numbers: list[Any] = [np.asarray(len(places), np.int32), np.asarray(1 if straight else scale, float_dtype())]
-    layout = Layout(*arrays, *numbers, metric="euclidean" if straight else cities.metric)  # type: ignore[misc]
+    matrix = None if cities.matrix is None else cities.matrix.astype(float_dtype())
+    positions = (cities.positions - center).astype(float_dtype())
+    given = GivenCities(places.of_city, positions, matrix, cities.metric, cities.first)
+    layout = Layout(*arrays, *numbers, metric="euclidean" if straight else cities.metric, given=given)  # type: ignore[misc]
     return layout, CityEncoding(cities, places.of_city, center, scale)

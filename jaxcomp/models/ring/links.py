@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxcomp.polishing.access import get, put
+from jaxcomp.core.elements import get, put
 
 
 class Links(NamedTuple):

@@ -2,10 +2,11 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 
-from jaxcomp.host.pages import next_power_of_2, padded
+from jaxcomp.core.arrays import next_power_of_2, padded
 
 NEIGHBORS = 8
 _ALWAYS_NEAREST = 3
@@ -57,11 +58,9 @@ class Places:
         return np.concatenate(lists)
 
 
-def visit_places(order: np.ndarray, of_city: np.ndarray) -> np.ndarray:
-    """The tour that takes places in this order, and at each one all its cities."""
-    turn = np.empty(len(order), np.int64)
-    turn[order] = np.arange(len(order))
-    return np.argsort(turn[of_city], kind="stable")
+def visit_places(order: Any, of_city: Any) -> Any:
+    """The tour that takes places in this order, and at each one all its cities. For NumPy and JAX arrays."""
+    return order.argsort()[of_city].argsort(stable=True)
 
 
 def in_slots(array: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The self-organizing ring for the travelling salesman."""
 
 import dataclasses
-import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -10,16 +9,16 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.model import Goal, Model, Prepared
+from jaxcomp.core.arrays import namespace
+from jaxcomp.core.elements import get, put
+from jaxcomp.core.model import MOST_STEPS, Goal, Metrics, Model, Prepared
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.sampling import random_index
 from jaxcomp.core.tuning import gaussian
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.hints import one_kernel
 from jaxcomp.models.ring.layout import CityEncoding, Layout, lay_out
 from jaxcomp.models.ring.links import Links
 from jaxcomp.models.ring.metrics import edge_length
-from jaxcomp.polishing.access import get, put
 
 RADIUS_PER_GAIN = 4
 """In units along the ring. Calibrated so that a gain of 1 is good."""
@@ -103,10 +102,11 @@ class TSPRing(Model):
         return Prepared(self, *dataset.shared(lay_out))
 
     @property
-    def duration(self) -> int:
+    def duration(self) -> Any:
         """Once the pull reaches no neighbor, a pass leaves every unit on its city."""
-        pulling = math.log(_CUT * RADIUS_PER_GAIN * self.gain) / -math.log(self.decay)
-        return min(int(self.max_passes), max(0, math.ceil(pulling)) + 2)
+        xp = namespace(self)
+        pulling = xp.ceil(xp.log(_CUT * RADIUS_PER_GAIN * self.gain) / -xp.log(self.decay))
+        return xp.minimum(self.max_passes, xp.clip(pulling, 0, MOST_STEPS).astype(int) + 2)
 
     def init(self, key: PRNGKeyArray, data: Layout) -> RingState:
         if not isinstance(data, Layout):
@@ -127,7 +127,16 @@ class TSPRing(Model):
         slots = jnp.arange(len(data.cities), dtype=jnp.int32)
         lowest = jnp.where((t == 0) & (slots > 0), 1 << (31 - jax.lax.clz(slots | 1)), 0)
         partners = lowest + random_index(key, jnp.asarray(t, jnp.int32) * len(slots) + slots, slots - lowest + 1)
-        return Pass(data, _shuffled(partners, data.count))
+        return Pass(data, self._shuffled(partners, data.count))
+
+    def _shuffled(self, partners: Array, count: Array) -> Array:
+        """Fisher and Yates's shuffle, which needs no sort."""
+
+        def swap(turn: Array, order: Array) -> Array:
+            order = put(order, turn, get(order, get(partners, turn)))
+            return put(order, get(partners, turn), turn)
+
+        return jax.lax.fori_loop(jnp.int32(0), count, swap, jnp.arange(len(partners), dtype=jnp.int32))
 
     def step(self, state: RingState, sample: Pass, t: ArrayLike) -> RingState:
         layout, dtype = sample.layout, state.weights.dtype
@@ -138,7 +147,7 @@ class TSPRing(Model):
         neighbors = jnp.where(state.passes == 0, layout.earlier, layout.neighbors)
 
         ring = Links.of(state.weights, state.order, state.units)
-        weights, order, created = _show_all(ring, state.units, sample, neighbors, pulls, reach)
+        weights, order, created = self.show_all(ring, state.units, sample, neighbors, pulls, reach)
 
         length, real = _length(layout, order), jnp.arange(len(order)) < layout.count
         mean_edge = _edges(layout, order, "euclidean").sum() / layout.count.astype(dtype) / layout.scale
@@ -155,12 +164,55 @@ class TSPRing(Model):
             converged=farthest <= self.tolerance * mean_edge,
         )
 
+    def show_all(
+        self, ring: Links, units: Array, sample: Pass, neighbors: Array, pulls: Array, reach: Array
+    ) -> tuple[Array, Array, Array]:
+        """The weights and the order after every city has been shown, and the number of units created on the way."""
+
+        def show(turn: Array, carry: tuple[Links, Array]) -> tuple[Links, Array]:
+            (ring, created), unit = carry, get(sample.shown, turn)
+            city, before, after = get(sample.layout.cities, unit), get(ring.preceding, unit), get(ring.following, unit)
+            ring = ring.join(before, after)
+            winner = self.winner(ring, unit, city, jnp.concatenate([before[None], after[None], get(neighbors, unit)]))
+            ring = ring.join(unit, get(ring.following, winner)).join(winner, unit)
+            # A pull that went round a small ring would only shrink it.
+            limited = jnp.minimum(reach, jax.lax.div(jnp.maximum(units, turn + 1), jnp.int32(10)) + 1)
+            return self.pulled(ring, unit, city, pulls, limited), created + (winner != before).astype(jnp.int32)
+
+        ring, created = jax.lax.fori_loop(jnp.int32(0), sample.layout.count, show, (ring, jnp.int32(0)))
+        return ring.weights, ring.order(sample.layout.count), created
+
+    def winner(self, ring: Links, unit: Array, city: Array, near: Array) -> Int[Array, ""]:
+        """Of the segments beside the `near` units, the one with the least detour, named by its first unit."""
+        segments = jnp.concatenate([near, get(ring.preceding, near)])
+        a, b = get(ring.weights, segments), get(ring.weights, get(ring.following, segments))
+        detours = _distance(city, a) + _distance(city, b) - _distance(a, b)
+        return get(segments, jax.lax.argmin(jnp.where(segments == unit, jnp.inf, detours), 0, jnp.int32))
+
+    def pulled(self, ring: Links, unit: Array, city: Array, pulls: Array, reach: Array) -> Links:
+        """The ring with a unit on its city, and the `reach` units on either side of it moved toward the city."""
+
+        def pull(d: Array, walk: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            weights, ahead, behind = walk
+            ahead, behind = get(ring.following, ahead), get(ring.preceding, behind)
+            moved = ring._replace(weights=weights).move(ahead, city, get(pulls, d)).move(behind, city, get(pulls, d))
+            return moved.weights, ahead, behind
+
+        weights = jax.lax.fori_loop(jnp.int32(0), reach, pull, (ring.weights, unit, unit))[0]
+        return ring._replace(weights=put(weights, unit, city))
+
     def done(self, state: RingState) -> Array:
         return state.converged
 
-    def score(self, state: RingState, data: Layout, encoding: CityEncoding) -> dict[str, Any]:
+    def measure(self, state: RingState, data: Layout) -> Metrics:
+        """The counts, with the shortest tour so far in the caller's numbering and its length in the caller's units."""
         counts = {name: getattr(state, name) for name in self.goals}
-        return counts | {"length": encoding.cities.length(encoding.tour(np.asarray(state.tour)))}
+        return counts if data.given is None else counts | data.given.tour_and_length(state.tour)
+
+    def report(self, state: RingState, measured: Metrics, encoding: CityEncoding) -> tuple[RingState, Metrics]:
+        """TSPLIB's lengths are exact integers, which float32 cannot hold."""
+        tour = encoding.tour(np.asarray(state.tour))
+        return state, measured | {"length": encoding.cities.length(tour), "tour": tour}
 
     def export(self, state: RingState, encoding: CityEncoding) -> RingState:
         tour, units = encoding.tour(np.asarray(state.tour)), int(state.units)
@@ -174,58 +226,6 @@ class TSPRing(Model):
 
     def answer(self, state: RingState, x: Any, encoding: CityEncoding) -> Any:
         raise ValueError("a ring makes no predictions; its result is run.state.tour")
-
-
-def _show(ring: Links, unit: Array, city: Array, neighbors: Array, pulls: Array, reach: Array) -> tuple[Links, Array]:
-    """One city's update, and whether its unit is in a new place. `unit` is the city's own slot."""
-    before, after = get(ring.preceding, unit), get(ring.following, unit)
-    ring = ring.join(before, after)
-
-    near = jnp.concatenate([before[None], after[None], neighbors])
-    segments = jnp.concatenate([near, get(ring.preceding, near)])
-    a, b = get(ring.weights, segments), get(ring.weights, get(ring.following, segments))
-    detours = _distance(city, a) + _distance(city, b) - _distance(a, b)
-    winner = get(segments, jax.lax.argmin(jnp.where(segments == unit, jnp.inf, detours), 0, jnp.int32))
-
-    ring = ring.join(unit, get(ring.following, winner)).join(winner, unit)
-
-    def pull(d: Array, walk: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        weights, ahead, behind = walk
-        ahead, behind = get(ring.following, ahead), get(ring.preceding, behind)
-        moved = ring._replace(weights=weights).move(ahead, city, get(pulls, d)).move(behind, city, get(pulls, d))
-        return moved.weights, ahead, behind
-
-    weights = jax.lax.fori_loop(jnp.int32(0), reach, pull, (ring.weights, unit, unit))[0]
-    return ring._replace(weights=put(weights, unit, city)), winner != before
-
-
-@one_kernel
-def _show_all(
-    ring: Links, units: Array, sample: Pass, neighbors: Array, pulls: Array, reach: Array
-) -> tuple[Array, Array, Array]:
-    """The weights and order after a pass, and the number of units created in it."""
-
-    def show(turn: Array, carry: tuple[Links, Array]) -> tuple[Links, Array]:
-        ring, created = carry
-        unit = get(sample.shown, turn)
-        # A pull that went round a small ring would only shrink it.
-        limited = jnp.minimum(reach, jax.lax.div(jnp.maximum(units, turn + 1), jnp.int32(10)) + 1)
-        ring, new = _show(ring, unit, get(sample.layout.cities, unit), get(neighbors, unit), pulls, limited)
-        return ring, created + new.astype(jnp.int32)
-
-    ring, created = jax.lax.fori_loop(jnp.int32(0), sample.layout.count, show, (ring, jnp.int32(0)))
-    return ring.weights, ring.order(sample.layout.count), created
-
-
-@one_kernel
-def _shuffled(partners: Array, count: Array) -> Array:
-    """Fisher and Yates's shuffle, which needs no sort."""
-
-    def swap(turn: Array, order: Array) -> Array:
-        order = put(order, turn, get(order, get(partners, turn)))
-        return put(order, get(partners, turn), turn)
-
-    return jax.lax.fori_loop(jnp.int32(0), count, swap, jnp.arange(len(partners), dtype=jnp.int32))
 
 
 def _distance(one: Array, other: Array) -> Array:

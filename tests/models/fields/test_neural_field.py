@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
 import jaxcomp as jc
+from jaxcomp.fast import accelerated
 from jaxcomp.models.fields.bumps import find_bumps
 from jaxcomp.models.fields.lateral import Gaussian
 from tests.models.fields.cases import field_step
@@ -94,18 +95,41 @@ def test_a_smooth_field_has_the_gradient_of_finite_differences():
     np.testing.assert_allclose(slope, (peak(dataclasses.replace(field, inhibition=1.1)) - peak(field)) / 0.1, 1e-3)
 
 
+compiled_bumps = jax.jit(find_bumps, static_argnames="wrap")
+
+
 @given(arrays(bool, (6, 7)), st.integers(0, 5), st.integers(0, 6))
 def test_bumps_on_a_torus_do_not_depend_on_where_the_seam_is(active, down, right):
-    here, there = (find_bumps(np.roll(active - 0.5, shift, (0, 1)), wrap=True) for shift in ((0, 0), (down, right)))
-    assert sorted(here.widths) == sorted(there.widths)
-    assert np.pi / 4 * (here.widths**2).sum() == pytest.approx(active.sum())
+    here, there = (compiled_bumps(np.roll(active - 0.5, shift, (0, 1)), wrap=True) for shift in ((0, 0), (down, right)))
+    assert sorted(here.widths.tolist()) == sorted(there.widths.tolist())
+    assert np.pi / 4 * (here.widths**2).sum() == pytest.approx(active.sum(), rel=1e-5)
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(-1, 1))
+def test_bumps_match_scipys_labels(seed, level):
+    potential = np.float32(np.random.default_rng(seed).normal(level, 1, (20, 30)))
+    labels, count = ndimage.label(potential > 0, np.ones((3, 3)))
+    peaks, _, centers = map(np.asarray, compiled_bumps(potential))
+    np.testing.assert_allclose(peaks[peaks > 0], ndimage.maximum(potential, labels, range(1, count + 1)))
+    np.testing.assert_allclose(centers[peaks > 0], ndimage.center_of_mass(potential, labels, range(1, count + 1)), 1e-4)
 
 
 def test_a_bump_across_the_seam_is_one_bump():
     potential = np.array([1.0, 1, -1, -1, -1, 1])
-    assert find_bumps(potential).widths.tolist() == [2, 1]
-    widths, centers = find_bumps(potential, wrap=True)
-    assert widths.tolist() == [3] and centers[0, 0] == pytest.approx(0, abs=1e-9)
+    assert compiled_bumps(potential).widths.tolist() == [2, 0, 0, 0, 0, 1]
+    _, widths, centers = compiled_bumps(potential, wrap=True)
+    assert widths.tolist() == [3, 0, 0, 0, 0, 0] and centers[0, 0] == pytest.approx(0, abs=1e-6)
+
+
+def test_advancing_in_two_calls_is_advancing_in_one():
+    """The second call starts inside a block of the fast path."""
+    model, given, *_ = jc.NeuralField(steps=20).prepare(jc.tuned_input(SHEET, [5.0, 5.0], 1))
+    key, fast = jax.random.key(0), accelerated(model, given)
+    advance = jax.jit(lambda state, start, stop: fast.advance(state, key, given, start, stop))
+    start = model.init(key, given)
+    np.testing.assert_allclose(
+        advance(advance(start, 0, 10), 10, 20).potential, advance(start, 0, 20).potential, 0, 1e-5
+    )
 
 
 def test_tuned_input_is_one_at_a_match_and_keeps_its_digits_far_from_the_origin():

@@ -9,6 +9,7 @@ from hypothesis import given, strategies as st
 
 import jaxcomp as jc
 from jaxcomp.data.dataset import Dataset
+from jaxcomp.fast import accelerated
 from jaxcomp.host import pages
 from jaxcomp.models.maps.prototypes import PrototypeState
 
@@ -24,7 +25,7 @@ def test_a_unit_with_no_rows_stays_where_it_is():
 
 @given(st.integers(0, 2**32 - 1))
 def test_a_weight_counts_as_so_many_copies(seed):
-    copies = np.random.default_rng(seed).integers(0, 4, len(X))
+    copies = np.random.default_rng(seed).permutation(np.arange(len(X)) % 4)
     weighted = jc.fit(MODEL, X, sample_weight=copies, labels=X[:, 0] > 0)
     copied = jc.fit(MODEL, np.repeat(X, copies, axis=0), labels=np.repeat(X[:, 0] > 0, copies))
     np.testing.assert_allclose(weighted.state.weights, copied.state.weights, atol=1e-5)
@@ -47,7 +48,7 @@ def test_pages_add_up_to_one_plain_epoch(monkeypatch):
     h = (model.layout.adjacent(*np.broadcast_arrays(units, winners)) | (units == winners)) * weight
     expected = h @ np.nan_to_num(x) / (h @ ~np.isnan(x))
     state = PrototypeState(model.start)
-    np.testing.assert_allclose(model.proceed(state, rows, 0, 1).weights, expected, atol=1e-5)
+    np.testing.assert_allclose(accelerated(model, rows).advance(state, None, rows, 0, 1).weights, expected, atol=1e-5)
     np.testing.assert_allclose(jax.jit(jc.BatchSOM.step)(model, state, rows, 0).weights, expected, atol=1e-5)
 
 

@@ -6,8 +6,6 @@ from scipy.sparse.csgraph import dijkstra
 
 import jaxcomp as jc
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.models.maps.paths import _relax, path_lengths
-from tests.compiled import copies_in_inner_loops
 
 
 def scored(shape, weights, x, labels=None, **fields):
@@ -45,10 +43,10 @@ def test_rows_without_a_value_or_a_label_are_not_counted():
 
 
 @given(st.integers(0, 2**32 - 1), st.booleans())
-def test_scores_match_their_definitions(seed, gaps):
+def test_scores_match_their_definitions(seed, missing):
     rng = np.random.default_rng(seed)
     x, weights, lattice = rng.normal(size=(60, 3)), rng.normal(size=(20, 3)), Lattice.of((4, 5))
-    x[:, 1:][rng.random((60, 2)) < 0.2 * gaps] = np.nan
+    x[:, 1:][rng.random((60, 2)) < 0.2 * missing] = np.nan
     squared = np.nanmean((x[:, None] - weights) ** 2, axis=2) * 3
     first, second = np.argsort(squared, axis=1)[:, :2].T
     offsets = lattice.indices[first, None] - lattice.indices
@@ -63,25 +61,3 @@ def test_scores_match_their_definitions(seed, gaps):
         },
         rel=1e-4,
     )
-
-
-@given(
-    st.sampled_from([Lattice.of((40, 10), "hex"), Lattice.of((40, 10), "hex", True), Lattice.of((20, 5, 4))]),
-    st.integers(0, 2**32 - 1),
-    st.sampled_from([3, 25, 400]),
-    st.sampled_from([1, 30, 3000]),
-)
-def test_paths_match_dijkstra(lattice, seed, span, pairs):
-    rng = np.random.default_rng(seed)
-    weights = np.float32(np.exp(3 * rng.normal(size=(400, 2))))
-    first = rng.integers(0, 400, pairs)
-    second = np.minimum(first + rng.integers(0, span, pairs), 399)
-    lengths, apart = path_lengths(lattice, False, weights, "euclidean", first, second)
-    np.testing.assert_allclose(lengths, shortest_paths(lattice, False, weights)[first, second], rtol=1e-5)
-    np.testing.assert_array_equal(apart, ~lattice.adjacent(first, second) & (first != second))
-
-
-def test_no_visit_to_a_unit_copies_all_path_lengths():
-    table, number, origins = np.zeros((10240, 8), np.int32), np.int32(1), np.zeros(128, np.int32)
-    search = _relax.lower(table, np.float32(table), number, number, origins, np.zeros((8, 128), np.int32))
-    assert copies_in_inner_loops(search.compile(), 10240) == []

@@ -9,7 +9,8 @@ from minisom import MiniSom
 
 import jaxcomp as jc
 from jaxcomp.core.rows import Rows
-from jaxcomp.core.sampling import row_chooser
+from jaxcomp.core.sampling import random_row
+from jaxcomp.fast import accelerated
 from jaxcomp.models.maps.prototypes import PrototypeState
 
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -37,8 +38,8 @@ def test_it_matches_minisom(neighborhood, distance, features):
     som.train(x, 150)
     with jax.enable_x64(True):
         prepared = model.prepare(x)
-        state = jax.jit(jc.SOM.advance)(
-            prepared.model, PrototypeState(prepared.model.start), None, prepared.data, 0, 150
+        state = jax.jit(accelerated(*prepared[:2]).advance)(
+            PrototypeState(prepared.model.start), None, prepared.data, 0, 150
         )
     weights = model.export(state, prepared.encoding).weights
     np.testing.assert_allclose(weights, som.get_weights().transpose(1, 0, 2).reshape(20, -1), atol=1e-10)
@@ -59,7 +60,7 @@ def test_one_step_by_hand():
     np.testing.assert_allclose(after.weights.ravel(), [0.20300292, 1.60653066, 2.5], rtol=1e-6)
 
 
-def test_a_gap_is_left_out_of_the_search_and_the_update():
+def test_a_missing_value_is_left_out_of_the_search_and_the_update():
     som = jc.SOM(2, rate=0.5, radius=0, steps=1)
     after = jax.jit(som.step)(PrototypeState(jnp.array([[0.0, 0], [5, 5]])), jnp.array([4, jnp.nan]), 0)
     assert after.weights.tolist() == [[0, 0], [4.5, 5]]
@@ -81,13 +82,13 @@ def test_a_linear_radius_reaches_its_end_and_one_step_uses_its_start():
 
 
 def test_few_steps_draw_from_the_whole_table():
-    rows = row_chooser(jax.random.key(0), Rows(np.zeros((3000, 1))))(jnp.arange(100))
+    rows = random_row(jax.random.key(0), jnp.arange(100), Rows(np.zeros((3000, 1))))
     assert np.bincount(np.asarray(rows) // 1000).min() > 20
 
 
 def test_rows_are_drawn_by_their_weight():
-    rows = row_chooser(jax.random.key(0), Rows(np.zeros((4, 1)), None, jnp.array([0, 3e-20, 1e-20, 0])))(
-        jnp.arange(8000)
+    rows = random_row(
+        jax.random.key(0), jnp.arange(8000), Rows(np.zeros((4, 1)), None, jnp.array([0, 3e-20, 1e-20, 0]))
     )
     counts = np.bincount(rows, minlength=4)
     assert counts[0] == counts[3] == 0 and counts[1] / counts[2] == pytest.approx(3, rel=0.1)
@@ -112,11 +113,11 @@ def test_tight_wide_clusters_far_apart_train_as_in_float64():
     x = rng.normal(size=(60, 70)) + np.repeat([[3000], [-3000]], 30, axis=0)
     model = jc.Competitive(start=x[::3], steps=100)
     reference = x[::3].copy()
-    for t, row in enumerate(np.asarray(row_chooser(jax.random.key(0), Rows(x))(jnp.arange(100)))):
+    for t, row in enumerate(np.asarray(random_row(jax.random.key(0), jnp.arange(100), Rows(x)))):
         best = ((reference - x[row]) ** 2).sum(1).argmin()
         reference[best] += 0.5 * 0.01 ** (t / 99) * (x[row] - reference[best])
     model, rows, encoding, *_ = model.prepare(x)
-    state = jax.jit(jc.Competitive.advance)(model, PrototypeState(model.start), jax.random.key(0), rows, 0, 100)
+    state = jax.jit(accelerated(model, rows).advance)(PrototypeState(model.start), jax.random.key(0), rows, 0, 100)
     np.testing.assert_allclose(model.export(state, encoding).weights, reference, atol=0.01)
 
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import jaxcomp as jc
 from jaxcomp.core.rows import Rows
-from jaxcomp.models.rbf import least_squares, normal_equations
+from jaxcomp.fast import least_squares, normal_equations
 from jaxcomp.models.rbf.design import Problem
 from tests.models.rbf import oracles
 from tests.models.rbf.cases import X, Y

@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 import jaxcomp as jc
+from jaxcomp.fast import rbf
 from tests.models.rbf.cases import X, Y
 
 
@@ -34,8 +35,8 @@ def test_centers_from_a_trained_map():
 
 
 def test_a_sweep_runs_k_means_once_for_each_seed(monkeypatch):
-    calls, begin = [], jc.Model.begin
-    monkeypatch.setattr(jc.Model, "begin", lambda *arguments: calls.append(1) or begin(*arguments))
+    calls, init = [], rbf._compiled_init
+    monkeypatch.setattr(rbf, "_compiled_init", lambda *arguments: calls.append(1) or init(*arguments))
     runs = jc.sweep(jc.HybridRBF(6), (X, Y), jc.grid(width_scale=[1, 2], ridge=[0, 1], seed=[0, 1]))
     assert len(calls) == 2
     assert runs[7].metrics == jc.fit(jc.HybridRBF(6, width_scale=2, ridge=1), (X, Y), seed=1).metrics

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
+from jaxcomp.fast import accelerated
 from jaxcomp.polishing.moves import Problem
 from jaxcomp.polishing.search import Stack, improve
 from jaxcomp.polishing.tour import Tour
@@ -106,10 +107,9 @@ def test_no_update_copies_a_whole_array(slots):
     def shaped(dtype, *shape):
         return jax.ShapeDtypeStruct(shape, dtype)
 
-    model, key, number = jc.TSPRing(), jax.random.key(0), shaped("int32")
-    layout = jax.tree.map(
-        lambda leaf: shaped(leaf.dtype, slots, *leaf.shape[1:]) if leaf.ndim else leaf, model.prepare(RANDOM).data
-    )
+    model, key, number = accelerated(jc.TSPRing()), jax.random.key(0), shaped("int32")
+    small = model.essentials(model.prepare(RANDOM).data)
+    layout = jax.tree.map(lambda leaf: shaped(leaf.dtype, slots, *leaf.shape[1:]) if leaf.ndim else leaf, small)
     advance = jax.jit(model.advance).lower(jax.eval_shape(model.init, key, layout), key, layout, number, number)
     assert copies_in_inner_loops(advance.compile(), slots) == []
     with jax.enable_x64(True):

@@ -1,7 +1,7 @@
-"""The tuned loop of online learning: `w_k += pull_k (x - w_k)`, one sample after another.
+"""The fast loop of online learning: `w_k += pull_k (x - w_k)`, one sample after another.
 
-Inside it the weights are (features, units), so that vector lanes run over units, and samples and schedules are
-evaluated a block at a time.
+Inside it the weights are (features, units), so that SIMD lanes run over units. Samples and schedules are evaluated
+for a block of steps at a time.
 """
 
 import functools
@@ -12,8 +12,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxcomp.core.distances import Distance, dissimilarities, dot, negative_cosine, toward
-from jaxcomp.hints import barrier, get, put, small_loop
+from jaxcomp.core.distances import Distance, dot, toward
+from jaxcomp.core.elements import get, put
+from jaxcomp.hints import barrier, small_loop
+from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
 from jaxcomp.search.ranking import in_doubt
 from jaxcomp.search.winner import argmin
 
@@ -23,13 +25,6 @@ _MOST_DIRECT = 64
 """Beyond this many features, a block runs on dot products."""
 
 
-def moved(
-    weights: Float[Array, "units features"], x: Float[Array, " features"], pulls: Float[Array, " units"]
-) -> Array:
-    """`w_k + pull_k (x - w_k)`. Where `x` has a gap, nothing moves."""
-    return weights + pulls[:, None] * toward(x[None], weights)
-
-
 def block_steps(features: int) -> int:
     """How many steps `learn_online` takes at once."""
     return 512 if features <= _MOST_DIRECT else 32 if features < 128 else 64
@@ -37,36 +32,36 @@ def block_steps(features: int) -> int:
 
 def learn_online(
     weights: Float[Array, "units features"],
-    draw: Callable[[Int[Array, " block"]], tuple[Array, ...]],
+    draw: Callable[[Array], tuple[Array, ...]],
     pull: Pull,
     start: Array,
     stop: Array,
     distance: Distance = "euclidean",
-    gaps: bool = False,
+    missing: bool = False,
     live: Bool[Array, " units"] | None = None,
     custom_pull: bool = False,
 ) -> tuple[Float[Array, "units features"], Int[Array, " units"]]:
     """The weights after steps `start` to `stop - 1`, and how often each unit won.
 
     Args:
-        draw: From an array of steps to their samples, (block, features), and any other values, such as their rates.
+        draw: From a step to its sample and any other values, such as its rate.
         pull: From the winner and one step's values to each unit's pull, or to one number if only the winner moves.
         custom_pull: Whether `pull` calls a function of the user's, which may hold what one kernel cannot.
     """
     units, features = weights.shape
     size = block_steps(features)
-    by_products = features > _MOST_DIRECT and not gaps and distance in ("euclidean", "cosine", "dot")
+    by_products = features > _MOST_DIRECT and not missing and distance in ("euclidean", "cosine", "dot")
 
     def block(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         weights, wins, first = carry
-        x, *values = draw(first + jnp.arange(size, dtype=jnp.int32))
+        x, *values = jax.vmap(draw)(first + jnp.arange(size, dtype=jnp.int32))
         count = jnp.minimum(size, stop - first)
 
         def pull_at(winner: Array, t: Array) -> Array:
             return pull(winner, *(get(value, t) for value in values))
 
         def by_differences(columns: Array, wins: Array) -> tuple[Array, Array]:
-            loop = functools.partial(_by_differences, columns, wins, x, count, pull_at, distance, gaps, live)
+            loop = functools.partial(_by_differences, columns, wins, x, count, pull_at, distance, missing, live)
             return loop() if custom_pull or callable(distance) else small_loop(loop)
 
         def again(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -88,15 +83,15 @@ def learn_online(
 
 
 def _by_differences(
-    columns: Array, wins: Array, x: Array, count: Array, pull: Pull, distance: Distance, gaps: bool, live: Any
+    columns: Array, wins: Array, x: Array, count: Array, pull: Pull, distance: Distance, missing: bool, live: Any
 ) -> tuple[Array, Array]:
     def step(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         columns, wins = carry
         sample = get(x, t)
-        winner = argmin(dissimilarities(sample, columns, distance, gaps), live, signed=distance != "euclidean")
+        winner = argmin(dissimilarities(sample, columns, distance, missing), live, signed=distance != "euclidean")
         pulls = barrier(pull(winner, t))
         old = columns if pulls.ndim else jax.lax.dynamic_slice_in_dim(columns, winner, 1, axis=1)
-        new = old + pulls.reshape(1, -1) * toward(sample[:, None], old, gaps)
+        new = old + pulls.reshape(1, -1) * toward(sample[:, None], old, missing)
         columns = new if pulls.ndim else jax.lax.dynamic_update_slice_in_dim(columns, new, winner, axis=1)
         return columns, put(wins, winner, get(wins, winner) + 1)
 
