@@ -199,7 +199,7 @@ def new_numbers_add_no_trace(case: Case) -> None:
 
 
 def the_same_seed_gives_the_same_bits(case: Case) -> None:
-    """However the run is cut: by history, by a stop and a checkpoint, or by saving and loading."""
+    """Whether the run is cut by history, stopped and resumed, saved and loaded, or one of a batch."""
     before = jax.tree.map(lambda leaf: np.array(leaf, copy=True), case.data)
     whole = case.fit(seed=5)
     assert whole.status == "finished" and set(whole.metrics) & set(case.model.goals), whole
@@ -211,7 +211,8 @@ def the_same_seed_gives_the_same_bits(case: Case) -> None:
         packer = Packer()
         packer.pack(whole)
         loaded = load(saved, packer.names.values())
-        for run in (case.fit(seed=5, every=steps // 3 + 1), case.fit(seed=5, checkpoint=checkpoint), loaded):
+        batched = sweep(case.model, case.data, grid(seed=range(5, 6 + 4 * machine.cores())), **case.options)[0]
+        for run in (case.fit(seed=5, every=steps // 3 + 1), case.fit(seed=5, checkpoint=checkpoint), loaded, batched):
             chex.assert_trees_all_equal(run.state, whole.state)
             np.testing.assert_equal(run.metrics, whole.metrics)
             assert run.model == whole.model

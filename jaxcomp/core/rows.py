@@ -53,10 +53,11 @@ def row_weights(rows: Rows) -> Float[Array, " rows"]:
 def weighted_mean(values: Any, weights: Any) -> Array:
     """The mean along the last axis. Values of weight 0 do not count, even if they are NaN."""
     values = jnp.asarray(values, values.dtype if jnp.issubdtype(values.dtype, jnp.floating) else float)
-    shares = jnp.broadcast_to(weights.astype(values.dtype) / weights.max().astype(values.dtype), values.shape)
-    values = jnp.where(shares > 0, values, 0)
-    # XLA turns division by a constant into a product, after which a share of all rows would not be exactly 1.
-    return (shares * values).sum(-1) / jnp.where(values == values, shares, 0).sum(-1)
+    shares = jnp.expand_dims(weights.astype(values.dtype), range(values.ndim - weights.ndim))
+    shares /= shares.max()
+    total = jnp.where(shares > 0, shares * values, 0).sum(-1)
+    # XLA would turn division by a constant into a product, after which a share of all rows would not be exactly 1.
+    return total / (shares.sum(-1) + 0 * total)
 
 
 def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.distances import toward
-from jaxcomp.core.elements import get, put
+from jaxcomp.core.elements import get, get_now, put
 from jaxcomp.core.replaceable import replacing
 from jaxcomp.fast.loop import each_sample
 from jaxcomp.fast.maps import may_draw_nan
@@ -16,7 +16,6 @@ from jaxcomp.fast.registry import fast_path
 from jaxcomp.fast.tiles import grouped, on_tiles, tiled, untiled
 from jaxcomp.hints import barrier, own_call
 from jaxcomp.models.growing import GrowingNeuralGas, NeuralGas
-from jaxcomp.models.growing.edges import read_row
 from jaxcomp.models.growing.graph import GasState
 from jaxcomp.models.maps.prototypes import PrototypeState
 from jaxcomp.search.dissimilarity import dissimilarities
@@ -43,15 +42,6 @@ class UnsortedNeuralGas(NeuralGas):
         return PrototypeState(each_sample(update, state.weights.T, draw, start, stop).T)
 
 
-@fast_path()
-class InPlaceGas(GrowingNeuralGas):
-    """XLA would fuse a read of the edge table past later writes, and copy the table to keep the old values."""
-
-    def advance(self, state: GasState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> GasState:
-        with replacing({read_row: own_call(get)}):
-            return super().advance(state, key, data, start, stop)
-
-
 @fast_path("step", "done", "learn", "compete", "remove_useless", "insert")
 class TiledGas(GrowingNeuralGas):
     """The model's own `learn`, as one kernel, on weights that are laid out for it."""
@@ -62,9 +52,18 @@ class TiledGas(GrowingNeuralGas):
         def draw(t: Array) -> tuple[Array, Any]:
             return grouped(self.draw(key, data, t), tiles.shape[2]), self.moment(t)
 
-        with replacing({read_row: own_call(get), **on_tiles(features, may_draw_nan(self, data))}):
+        with replacing(on_tiles(features, may_draw_nan(self, data))):
             gas = each_sample(self.learn, dataclasses.replace(state, weights=tiles), draw, start, stop)
         return dataclasses.replace(gas, weights=untiled(gas.weights, features))
+
+
+@fast_path()
+class InPlaceGas(GrowingNeuralGas):
+    """JAX 0.10 drops the barrier in `get_now`, and would then copy the table of edges at every write."""
+
+    @replacing({get_now: own_call(get)})
+    def advance(self, state: GasState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> GasState:
+        return super().advance(state, key, data, start, stop)
 
 
 def _pulls_by_rank(distances: Float[Array, " units"], rate: Array, fall: Array, felt: Array) -> Float[Array, " units"]:

@@ -19,11 +19,11 @@ from jaxcomp.core.model import Model
 from jaxcomp.fast.registry import fast_path
 from jaxcomp.hints import barrier
 from jaxcomp.search.dissimilarity import fold_features
-from jaxcomp.search.winner import argmin
+from jaxcomp.search.winner import LONGEST_SHORT_ROW, argmin
 
 Shape = tuple[int, ...]
 
-_MOST_FEATURES = 128  # Longer rows fill the SIMD lanes as they are.
+_MOST_VALUES = 2**17  # Larger weights leave the cache, and XLA's own code spreads them over threads.
 _ELEMENTWISE = {"abs", "add", "div", "integer_pow", "max", "min", "mul", "neg", "select_n", "sign", "square", "sub"}
 
 
@@ -31,39 +31,38 @@ _ELEMENTWISE = {"abs", "add", "div", "integer_pow", "max", "min", "mul", "neg", 
 class FeaturesFirst(Model):
     def advance(self, state: Any, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> Any:
         shape = getattr(getattr(state, "weights", None), "shape", ())
-        if len(shape) != 2 or not 1 < shape[1] <= _MOST_FEATURES or shape[0] < 16:
+        if len(shape) != 2 or not 1 < shape[1] <= LONGEST_SHORT_ROW or not 16 <= shape[0] <= _MOST_VALUES / shape[1]:
             return super().advance(state, key, data, start, stop)
         update = jax.make_jaxpr(lambda t, state: self.step(state, self.draw(key, data, t), t), return_shape=True)
         traced, result = update(jnp.int32(0), state)
-        leaves, structure = jax.tree.flatten(state)
-        if jax.tree.structure(result) != structure or _loops_over(traced.jaxpr, shape):
+        first, structure = jax.tree.flatten(state)
+        if jax.tree.structure(result) != structure or any(_hides_weights(one, shape) for one in traced.eqns):
             return super().advance(state, key, data, start, stop)
 
-        # The loop carries the weights flat, or XLA would give them their first layout back.
-        def packed(leaves: list[Array]) -> list[Array]:
-            return [leaf.T.ravel() if jnp.shape(leaf) == shape else leaf for leaf in leaves]
-
-        def unpacked(carried: list[Array]) -> list[Array]:
-            pairs = zip(carried, leaves, strict=True)
-            return [flat.reshape(shape[::-1]).T if jnp.shape(leaf) == shape else flat for flat, leaf in pairs]
+        def turned(leaves: list[Array], turn: Callable[[Array], Array] = jnp.transpose) -> list[Array]:
+            return [turn(leaf) if jnp.shape(old) == shape else leaf for leaf, old in zip(leaves, first, strict=True)]
 
         def done(carried: list[Array]) -> Any:
-            return self.done(jax.tree.unflatten(structure, unpacked(carried)))
+            return self.done(jax.tree.unflatten(structure, turned(carried)))
 
         def step(t: Array, carried: list[Array]) -> list[Array]:
-            return packed(_evaluate(traced, shape, t, *unpacked(carried)))
+            return turned(_evaluate(traced, shape, t, *turned(carried)))
 
-        return jax.tree.unflatten(structure, unpacked(repeat(start, stop, step, packed(leaves), done)))
+        last = repeat(start, stop, step, turned(first, lambda leaf: _in_order(leaf.T)), done)
+        return jax.tree.unflatten(structure, turned(last, lambda leaf: _in_order(leaf).T))
 
 
-def _loops_over(jaxpr: Any, shape: Shape) -> bool:
+def _in_order(matrix: Array) -> Array:
+    """The same matrix, stored row by row. XLA would otherwise undo a transpose by storing it column by column."""
+    return barrier(matrix.ravel()).reshape(matrix.shape)
+
+
+def _hides_weights(equation: Any, shape: Shape) -> bool:
     """Whether the weights pass through a loop or a branch, for which they would be transposed at every step."""
-    return any(
-        any(_loops_over(inner, shape) for inner in jaxprs_in_params(equation.params))
-        if equation.primitive.name == "jit"
-        else any(jaxprs_in_params(equation.params)) and any(_shape(operand) == shape for operand in equation.invars)
-        for equation in jaxpr.eqns
-    )
+    inner = list(jaxprs_in_params(equation.params))
+    if equation.primitive.name == "jit":
+        return any(_hides_weights(one, shape) for one in inner[0].eqns)
+    return bool(inner) and shape in map(_shape, equation.invars) and not _sets_one_row(equation, shape)
 
 
 def _evaluate(traced: ClosedJaxpr, shape: Shape, *arguments: Array) -> list[Array]:
@@ -95,18 +94,21 @@ def _equivalent(equation: Any, shape: Shape) -> Callable[..., Any]:
         return lambda terms: fold_features(lambda term: term, jnp.add, (terms.T,))
     if name == "argmin" and len(shapes[0]) == 1 and is_float:  # `jnp.argmin` picks a NaN if there is one.
         return lambda values: argmin(jnp.where(values == values, values, -jnp.inf)).astype(params["index_dtype"])
-    if name in ("scatter", "scatter-add") and shapes == [shape, (1,), shape[1:]] and _sets_one_row(params):
+    if _sets_one_row(equation, shape):
         return functools.partial(_with_row, adds=name == "scatter-add")
     return plain
 
 
-def _sets_one_row(params: dict[str, Any]) -> bool:
-    axes = params["dimension_numbers"]
-    return axes.inserted_window_dims == axes.scatter_dims_to_operand_dims == (0,) and params["mode"].name != "CLIP"
+def _sets_one_row(equation: Any, shape: Shape) -> bool:
+    """Whether this is `weights.at[unit].set(row)` or `.add(row)`."""
+    is_scatter = equation.primitive.name in ("scatter", "scatter-add") and equation.params["mode"].name != "CLIP"
+    if not (is_scatter and list(map(_shape, equation.invars)) == [shape, (1,), shape[1:]]):
+        return False
+    axes = equation.params["dimension_numbers"]
+    return axes.inserted_window_dims == axes.scatter_dims_to_operand_dims == (0,)
 
 
 def _with_row(matrix: Array, index: Array, row: Array, adds: bool) -> Array:
-    """`matrix.at[index].set(row)` or `.add(row)`."""
     chosen, columns = jnp.arange(len(matrix), dtype=index.dtype)[None] == index[0], matrix.T
     return jnp.where(chosen, barrier(row)[:, None] + (columns if adds else 0), columns).T
 

@@ -15,7 +15,6 @@ from jaxcomp.core.distances import toward
 from jaxcomp.core.elements import get
 from jaxcomp.hints import apart_if_large, barrier
 from jaxcomp.models.growing import units
-from jaxcomp.models.growing.edges import Edges
 from jaxcomp.search.dissimilarity import dissimilarities
 from jaxcomp.search.winner import argmin
 
@@ -53,13 +52,15 @@ def on_tiles(features: int, missing: bool) -> dict[Any, Any]:
             x = barrier(jnp.where(jnp.isnan(x), _weights_of(tiles, winner), x))
         return _squared_distances(tiles, x, missing=False)
 
-    def moved_with_neighbors(tiles: Tiles, edges: Edges, winner: Array, x: Grouped, *rates: Array) -> Tiles:
-        def moved(tiles: Tiles, unit: Array, rate: Array) -> Tiles:
+    def moved(tiles: Tiles, listed: units.Listed, x: Grouped, rate: Array, neighbor_rate: Array) -> Tiles:
+        def move(place: Array, tiles: Tiles) -> Tiles:
+            unit = get(listed.units, place)
             weights = _weights_of(tiles, unit)
-            return _placed(tiles, unit, weights + rate * toward(x, weights, missing))
+            return _placed(
+                tiles, unit, weights + jnp.where(place == 0, rate, neighbor_rate) * toward(x, weights, missing)
+            )
 
-        tiles = moved(tiles, winner, rates[0])
-        return edges.fold(winner, lambda tiles, _, link: moved(tiles, link.neighbor, rates[1]), tiles)
+        return jax.lax.fori_loop(jnp.int32(0), listed.length, move, tiles)
 
     def placed_between(tiles: Tiles, new: Array, first: Array, second: Array) -> Tiles:
         return _placed(tiles, new, (_weights_of(tiles, first) + _weights_of(tiles, second)) / 2)
@@ -67,7 +68,7 @@ def on_tiles(features: int, missing: bool) -> dict[Any, Any]:
     return {
         units.has_values: lambda x: ~jnp.isnan(x.ravel()[:features]).all() if missing else True,
         units.squared_distances: squared_distances,
-        units.moved_with_neighbors: moved_with_neighbors,
+        units.moved: moved,
         units.placed_between: placed_between,
     }
 

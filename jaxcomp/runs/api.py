@@ -113,5 +113,5 @@ def sweep(
         checkpointing(checkpoint if team.leads else None, kind, jobs, planner, options) as save_if_due,
     ):
         team.hand_out()
-        train_with_halving(jobs, rungs, Driver(scorer, team, save_if_due, progress).train)
+        train_with_halving(jobs, rungs, Driver(scorer, team, save_if_due, progress, len(jobs)).train)
     return Sweep([job.progress.run for job in jobs if job.progress.run])

@@ -16,7 +16,7 @@ from jaxcomp.host import machine
 from jaxcomp.host.machine import cores, require_memory, usable_devices
 from jaxcomp.host.threads import with_caller_config
 from jaxcomp.runs import stages
-from jaxcomp.runs.devices import batch_width, compiled_stage, placed, traced_once
+from jaxcomp.runs.devices import batch_width, compiled_stage, placed
 from jaxcomp.runs.jobs import Job
 
 _COPIES = 4  # A step holds the old state, the new one, and temporaries of their size.
@@ -26,6 +26,7 @@ _CHUNK_SECONDS = 0.25
 _SLOTS, _SMALL_STATE, _SMALL_DATA = 16, 2**16, 2**20
 _BATCHES_A_CORE = 4  # So that no core waits long for the last batch of another.
 
+_init = jax.jit(stages.init)
 _seen: set[int] = set()
 
 
@@ -129,8 +130,11 @@ class Batch:
         return placed(jax.tree.map(lambda *leaves: np.array(leaves)[padded], *trees), self.group.shards, split=True)
 
 
-def form_batches(jobs: Sequence[Job], chosen: Collection[Job]) -> list[Batch]:
-    """The batches of the `chosen` jobs. Widths depend on all the jobs, so that a resumed or shared sweep keeps them."""
+def form_batches(jobs: Sequence[Job], chosen: Collection[Job], total: int) -> list[Batch]:
+    """The batches of the `chosen` jobs, in a sweep of `total` runs.
+
+    Their shapes do not depend on which are chosen, so that a resumed, halved or shared sweep keeps its compiled code.
+    """
     groups: dict[Hashable, list[Job]] = {}
     alike: dict[int, list[Job]] = {}
     for job in jobs:
@@ -138,13 +142,13 @@ def form_batches(jobs: Sequence[Job], chosen: Collection[Job]) -> list[Batch]:
             alike[id(job.prepared)] = groups.setdefault(_kind(job), [])
         alike[id(job.prepared)].append(job)
     copies: dict[int, Any] = {}
-    return [batch for group in groups.values() for batch in _divide(group, chosen, copies)]
+    return [batch for group in groups.values() for batch in _divide(group, chosen, copies, total)]
 
 
 def state_shapes(job: Job) -> Any:
     """The shapes and dtypes of a job's state, without computing it."""
     model = accelerated(*job.prepared[:2])
-    return traced_once(stages.init).eval_shape(with_array_leaves(model), _key(job), None, _essentials(model, job))
+    return _init.eval_shape(with_array_leaves(model), _key(job), None, _essentials(model, job))
 
 
 def _essentials(model: Any, job: Job) -> Any:
@@ -159,7 +163,7 @@ def _kind(job: Job) -> Hashable:
     return structure, shapes, data_structure, tuple(id(leaf) if np.ndim(leaf) else float(leaf) for leaf in data)
 
 
-def _group(jobs: list[Job], copies: dict[int, Any]) -> Group:
+def _group(jobs: list[Job], copies: dict[int, Any], total: int) -> Group:
     prepared = jobs[0].prepared
     model = accelerated(prepared.model, prepared.stream or prepared.data)
     size, data = size_in_bytes(state_shapes(jobs[0])), (_essentials(model, jobs[0]), prepared.validation)
@@ -169,15 +173,16 @@ def _group(jobs: list[Job], copies: dict[int, Any]) -> Group:
         copies |= {id(a): placed(a, shards, split=False) for a in jax.tree.leaves(data) if id(a) not in copies}
         data = jax.tree.map(lambda leaf: copies[id(leaf)], data)
     is_small = size <= _SMALL_STATE and size_in_bytes(data) <= _SMALL_DATA
-    turns = _SLOTS if is_small and machine.platform() == "cpu" and not model.on_host else 1
+    takes_turns = total > _BATCHES_A_CORE * cores() and machine.platform() == "cpu" and not model.on_host
+    turns = _SLOTS if is_small and takes_turns else 1
     return Group(model, *data, _COPIES * size, shards, turns)
 
 
-def _divide(jobs: list[Job], chosen: Collection[Job], copies: dict[int, Any]) -> list[Batch]:
+def _divide(jobs: list[Job], chosen: Collection[Job], copies: dict[int, Any], total: int) -> list[Batch]:
     waiting = sorted((job for job in jobs if job in chosen), key=lambda job: -job.until)
     if not waiting:
         return []
-    group, together, batches = _group(jobs, copies), dict[tuple[int, int, bool], list[Job]](), []
+    group, together, batches = _group(jobs, copies, total), dict[tuple[int, int, bool], list[Job]](), []
     fresh_width = batch_width(len(jobs), group.size)
     for job in waiting:
         width = 1 if group.model.on_host else job.progress.width or fresh_width

@@ -10,6 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from jaxcomp.core.elements import get, put
+from jaxcomp.hints import own_call
 from jaxcomp.host import machine
 from jaxcomp.host.machine import cores, memory, usable_devices
 
@@ -54,10 +55,11 @@ def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: in
 
     def batched(own: Any, span: Array, shared: Any) -> Any:
         def run(own: Any) -> Any:
-            return traced_once(stage)(*own, *shared)
+            return jax.jit(stage)(*own, *shared)
 
         def run_slot(slot: Any) -> Any:
-            return run(jax.tree.map(lambda leaf: get(leaf, slot), own))
+            # A call of its own is compiled as a run on its own would be, and so gives the same bits.
+            return own_call(stage)(*jax.tree.map(lambda leaf: get(leaf, slot), own), *shared)
 
         def add_slot(slot: Array, results: Any) -> Any:
             return jax.tree.map(lambda all, one: put(all, slot, one), results, run_slot(slot))
@@ -75,9 +77,6 @@ def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: in
         specs: Any = {"in_specs": (runs, whole, whole), "out_specs": runs}
         batched = jax.shard_map(batched, mesh=_mesh(shards), check_vma=False, **specs)
     return jax.jit(batched, compiler_options=_widest_vectors())
-
-
-traced_once = functools.cache(jax.jit)
 
 
 @functools.cache

@@ -32,10 +32,11 @@ class Driver:
     team: Team
     save_if_due: Callable[[], None]
     bar: bool | None
+    total: int
 
     def train(self, jobs: Sequence[Job]) -> None:
         """Bring every job to its `until`."""
-        queue = deque(form_batches(jobs, self.team.take_share(jobs)))
+        queue = deque(form_batches(jobs, self.team.take_share(jobs), self.total))
         workers = min(len(queue), worker_count(max((batch.slots * batch.group.size for batch in queue), default=0)))
         if any(job.prepared.stream for job in jobs):
             workers = min(workers, 1)  # A stream has threads of its own, and processes must meet in one order.

@@ -37,6 +37,10 @@ class Pairs(NamedTuple):
         sources, targets = jnp.minimum(first, second), jnp.maximum(first, second)
         return Pairs(sources, targets, (get(neighbors, sources) != targets[:, None]).all(1) & (sources != targets))
 
+    def joining(self, neighbors: Array) -> Bool[Array, "pairs most"]:
+        """Which of each source's edges leads to the target."""
+        return (get(neighbors, self.sources) == self.targets[:, None]) & (self.sources != self.targets)[:, None]
+
 
 def edge_lengths(weights: Array, neighbors: Neighbors, distance: Distance) -> Float[Array, "units most"]:
     """The distance from each unit to each of its neighbors."""
@@ -50,12 +54,12 @@ def edge_lengths(weights: Array, neighbors: Neighbors, distance: Distance) -> Fl
 
 def path_lengths(edges: Array, neighbors: Array, pairs: Pairs) -> Float[Array, " pairs"]:
     """The length of the edge between each pair of neighbors, and of the shortest path between each other pair."""
-    joins = (get(neighbors, pairs.sources) == pairs.targets[:, None]) & (pairs.sources != pairs.targets)[:, None]
 
     def record(found: Array, lengths: Array, chosen: Array, lanes: Array) -> Array:
         return jnp.where(chosen, get(lengths.ravel(), pairs.targets * _LANES + lanes), found)
 
-    return _fold_searches(record, jnp.where(joins, get(edges, pairs.sources), 0).sum(1), edges, neighbors, pairs)
+    direct = jnp.where(pairs.joining(neighbors), get(edges, pairs.sources), 0).max(1)
+    return _fold_searches(record, direct, edges, neighbors, pairs)
 
 
 @jax.custom_jvp
@@ -81,8 +85,7 @@ def _total_and_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
         start = (traffic, jnp.where(chosen, pairs.targets, pairs.sources), jnp.int32(0))
         return jax.lax.while_loop(lambda at: (at[1] != pairs.sources).any() & (at[2] < len(edges)), hop, start)[0]
 
-    joins = (neighbors[pairs.sources] == pairs.targets[:, None]) & (pairs.sources != pairs.targets)[:, None]
-    direct = jnp.zeros_like(edges).at[pairs.sources].add(jnp.where(joins, shares[:, None], 0))
+    direct = jnp.zeros_like(edges).at[pairs.sources].add(jnp.where(pairs.joining(neighbors), shares[:, None], 0))
     traffic, lengths = (
         _fold_searches(trace_back, direct, edges, neighbors, pairs),
         path_lengths(edges, neighbors, pairs),
@@ -95,28 +98,30 @@ def _fold_searches(use: Callable[..., Array], total: Array, edges: Array, neighb
 
     `lengths` is (units, lanes). `chosen` marks the pairs of this group, and `lanes` gives their lanes.
     """
-    units = len(edges)
-    is_source = jnp.zeros(units, bool).at[jnp.where(pairs.apart, pairs.sources, units)].set(True, mode="drop")
-    ranks = jnp.cumsum(is_source, dtype=jnp.int32) - 1
-    places, lanes = jnp.where(is_source, ranks, -1), jnp.arange(_LANES, dtype=jnp.int32)
-    pair_places = jnp.where(pairs.apart, get(ranks, pairs.sources), -1)
-    pair_lanes = pair_places & (_LANES - 1)
-    search = _search_in_bands if machine.platform() == "cpu" else _search_everywhere
+    units, search = len(edges), _search_in_bands if machine.platform() == "cpu" else _search_everywhere
+    is_source = _marked(units, pairs.sources, pairs.apart)
+    ranks = jnp.where(is_source, jnp.cumsum(is_source, dtype=jnp.int32) - 1, -1)
+    pair_ranks = jnp.where(pairs.apart, get(ranks, pairs.sources), -1)
 
-    def add_group(group: Array, total: Array) -> Array:
-        chosen = (pair_places >= group * _LANES) & (pair_places < (group + 1) * _LANES)
-        cells = jnp.where(chosen, pairs.targets * _LANES + pair_lanes, units * _LANES)
-        wanted = jnp.zeros(units * _LANES, bool).at[cells].set(True, mode="drop").reshape(units, _LANES)
-        return use(total, search(edges, neighbors, places - group * _LANES, lanes, wanted), chosen, pair_lanes)
+    def add_group(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        (total, first), lanes = carry, pair_ranks & (_LANES - 1)
+        chosen = pair_ranks - lanes == first
+        wanted = _marked(units * _LANES, pairs.targets * _LANES + lanes, chosen).reshape(units, _LANES)
+        return use(total, search(edges, neighbors, ranks - first, wanted), chosen, lanes), first + _LANES
 
-    return jax.lax.fori_loop(jnp.int32(0), ranks[-1] // _LANES + 1, add_group, total)
+    return jax.lax.while_loop(lambda carry: carry[1] <= ranks.max(), add_group, (total, jnp.int32(0)))[0]
 
 
-def _start(edges: Array, lane_of_unit: Array, lanes: Array) -> Float[Array, "units lanes"]:
+def _marked(size: int, places: Array, chosen: Array) -> Bool[Array, " size"]:
+    return jnp.zeros(size, bool).at[jnp.where(chosen, places, size)].set(True, mode="drop", wrap_negative_indices=False)
+
+
+def _start(edges: Array, lane_of_unit: Array) -> Float[Array, "units lanes"]:
+    lanes = jnp.arange(_LANES, dtype=jnp.int32)
     return jnp.where(lane_of_unit[:, None] == lanes[None], 0, jnp.inf).astype(edges.dtype)
 
 
-def _search_everywhere(edges: Array, neighbors: Array, lane_of_unit: Array, lanes: Array, wanted: Array) -> Array:
+def _search_everywhere(edges: Array, neighbors: Array, lane_of_unit: Array, wanted: Array) -> Array:
     """All units at once, which suits an accelerator. A path as long as the longest wanted one is no part of any."""
 
     def shorten(carry: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -124,20 +129,38 @@ def _search_everywhere(edges: Array, neighbors: Array, lane_of_unit: Array, lane
         new = jnp.minimum(old, (old[neighbors] + edges[..., None]).min(1))
         return new, (new < jnp.minimum(old, jnp.where(wanted, old, 0).max(0, keepdims=True))).any()
 
-    return jax.lax.while_loop(lambda carry: carry[1], shorten, (_start(edges, lane_of_unit, lanes), jnp.bool(True)))[0]
+    return jax.lax.while_loop(lambda carry: carry[1], shorten, (_start(edges, lane_of_unit), jnp.bool(True)))[0]
 
 
 @one_kernel
-def _search_in_bands(edges: Array, neighbors: Array, lane_of_unit: Array, lanes: Array, wanted: Array) -> Array:
+def _search_in_bands(edges: Array, neighbors: Array, lane_of_unit: Array, wanted: Array) -> Array:
     """One unit after another, up and down in turn, and only in the band of units near those that last changed."""
-    (units, most), numbers = edges.shape, jnp.arange(len(edges), dtype=jnp.int32)
-    reach = -least(barrier((numbers[:, None] - neighbors).ravel()))
-    is_source = (lane_of_unit >= 0) & (lane_of_unit < _LANES)
-    sources = least(barrier(jnp.where(is_source, numbers, units))), -least(barrier(jnp.where(is_source, -numbers, 0)))
-    unknown = as_integers(jnp.full(_LANES, jnp.inf, edges.dtype))
+    units, most = edges.shape
+
+    def survey(unit: Array, found: tuple[Array, ...]) -> tuple[Array, ...]:
+        """How far ahead a neighbor can be, the lowest and the highest source, and the highest wanted unit."""
+        unit, lane = jnp.int32(unit), get(lane_of_unit, unit)
+        is_source = (lane >= 0) & (lane < _LANES)
+        return (
+            jnp.maximum(found[0], get(neighbors, unit).max() - unit),
+            jnp.where(is_source, jnp.minimum(found[1], unit), found[1]),
+            jnp.where(is_source, unit, found[2]),
+            jnp.where(get(wanted, unit).any(), unit, found[3]),
+        )
+
+    reach, lowest_source, highest_source, last = jax.lax.fori_loop(0, units, survey, tuple(jnp.int32([0, units, 0, 0])))
 
     def sweep(carry: tuple) -> tuple:
-        lengths, longest, (low, high), margin, upward = carry
+        lengths, (low, high), margin, upward = carry
+
+        def lengthen(unit: Array, longest: Array) -> Array:
+            return jnp.maximum(longest, jnp.where(get(wanted, unit), as_integers(get(lengths, unit)), 0))
+
+        longest = jax.lax.fori_loop(lowest_source, last + 1, lengthen, as_integers(jnp.zeros(_LANES, edges.dtype)))
+        # While a wanted unit has not been reached, the band widens ever faster.
+        margin = jnp.where(
+            longest.max() == as_integers(jnp.array(jnp.inf, edges.dtype)), jnp.minimum(2 * margin, units), 2 * reach
+        )
         low, high = jnp.maximum(low - margin, 0), jnp.minimum(high + margin, units - 1)
 
         def visit(index: Array, carry: tuple) -> tuple:
@@ -159,13 +182,8 @@ def _search_in_bands(edges: Array, neighbors: Array, lane_of_unit: Array, lanes:
             kept = jax.lax.bitcast_convert_type(jnp.where(matters, new, as_integers(old)), old.dtype)
             return put(lengths, unit, kept), (lowest, highest)
 
-        def lengthen(unit: Array, longest: Array) -> Array:
-            return jnp.maximum(longest, jnp.where(get(wanted, unit), as_integers(get(lengths, unit)), 0))
-
         lengths, changed = jax.lax.fori_loop(low, high + 1, visit, (lengths, (jnp.int32(units), jnp.int32(-1))))
-        longest = jax.lax.fori_loop(sources[0], jnp.int32(units), lengthen, jnp.zeros_like(unknown))
-        margin = jnp.where(least(-longest) == -unknown[0], jnp.minimum(2 * margin, units), 2 * reach)
-        return lengths, longest, changed, margin, ~upward
+        return lengths, changed, margin, ~upward
 
-    start = (_start(edges, lane_of_unit, lanes), unknown, sources, 3 * reach, jnp.bool(True))
-    return jax.lax.while_loop(lambda carry: carry[2][0] <= carry[2][1], sweep, start)[0]
+    start = (_start(edges, lane_of_unit), (lowest_source, highest_source), reach, jnp.bool(True))
+    return jax.lax.while_loop(lambda carry: carry[1][0] <= carry[1][1], sweep, start)[0]

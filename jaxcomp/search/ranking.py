@@ -19,6 +19,7 @@ from jaxcomp.core.distances import (
     unit_length,
 )
 from jaxcomp.core.elements import get, put
+from jaxcomp.core.loops import when
 from jaxcomp.hints import barrier, one_kernel
 from jaxcomp.host import machine
 from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
@@ -31,6 +32,7 @@ ROUNDINGS = 128
 """A safe bound on the error of a squared distance by dot products, in roundings of `|x|^2`."""
 
 _MOST_DIRECT = 4  # Up to this many features, differences cost less than a matrix product.
+_MOST_ON_ONE_CORE = 128  # With more features, a tile's product is large enough for XLA's threads to share.
 
 Searcher = Callable[[Float[Array, "rows features"]], tuple[list[Array], list[Array], Any]]
 """From a tile of rows to their best units, those units' scores, and the rows in doubt, if there can be any."""
@@ -66,7 +68,12 @@ def likely_units(
     metric = distance == "euclidean" or (distance == "cosine" and not missing)
     searcher = _by_products if metric and x.shape[1] > _MOST_DIRECT else _by_definition
     search = searcher(padded, barred, count, distance, missing)
-    size = min(len(x), _tile_rows(len(padded) * (x.shape[1] if callable(distance) else 1), used is None))
+    size = min(
+        len(x),
+        _tile_rows(
+            len(padded) * (x.shape[1] if callable(distance) else 1), used is None and x.shape[1] > _MOST_ON_ONE_CORE
+        ),
+    )
 
     def add_tile(index: Array, results: Any) -> Any:
         # The last tile overlaps the one before it, since both slices are clamped alike.
@@ -173,21 +180,18 @@ def search_again(
 ) -> list[Array]:
     """Redo by differences the rows in doubt."""
 
-    def redo(row: Array, found: list[Array]) -> list[Array]:
-        distances = distance_between(x[row], weights, distance, missing)
+    def redo(row: Array, found: Array) -> Array:
+        distances = distance_between(get(x, row), weights, distance, missing)
         distances = distances if live is None else jnp.where(live, distances, jnp.inf)
-        redone = []
-        for units in found:
-            best = jnp.argmin(distances).astype(jnp.int32)
-            redone.append(put(units, row, best))
-            distances = put(distances, best, jnp.inf)
-        return redone
+        return put(
+            found, row, jnp.resize(jax.lax.top_k(-distances, min(found.shape[1], len(weights)))[1], found.shape[1])
+        )
 
-    def some_in_doubt(found: list[Array]) -> list[Array]:
+    def some_in_doubt(found: Array) -> Array:
         # A row that lies on its unit, as after a start from samples, cannot have a better one.
-        apart = (jnp.abs(x - get(weights, found[-1])) > 4 * jnp.finfo(x.dtype).eps * jnp.abs(x)).any(1)
-        rows = jax.lax.top_k((doubtful & apart).astype(x.dtype), len(x))[1]
-        count = jnp.count_nonzero(doubtful & apart)
-        return jax.lax.fori_loop(0, count, lambda index, found: redo(rows[index], found), found)
+        again = doubtful & (jnp.abs(x - get(weights, found[:, -1])) > 4 * jnp.finfo(x.dtype).eps * jnp.abs(x)).any(1)
+        return jax.lax.fori_loop(
+            0, len(x), lambda row, found: when(get(again, row), lambda f: redo(row, f), found), found
+        )
 
-    return jax.lax.cond(doubtful.any(), some_in_doubt, lambda found: found, found)
+    return list(jax.lax.cond(doubtful.any(), some_in_doubt, lambda found: found, jnp.stack(found, axis=1)).T)

@@ -8,9 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxcomp.core.distances import Distance
+from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.hints import barrier
 from jaxcomp.search.dissimilarity import dissimilarities
+
+LONGEST_SHORT_ROW = 256
+"""Up to this many features, SIMD lanes are best filled with units. Longer rows fill them as they are."""
 
 _LANES = 8
 _FOLD = 16  # The longest axis that the compiler unrolls, so that its vectors run along the next one.
@@ -45,6 +48,9 @@ def winner(
     >>> int(winner(jnp.array([[0.0, 0.0], [5.0, 5.0]]), jnp.array([4.0, jnp.nan])))
     1
     """
+    weights, x = jnp.asarray(weights, float), jnp.asarray(x, float)
+    if len(x) > LONGEST_SHORT_ROW:
+        return argmin(distance_between(x, weights, distance), live)
     return argmin(dissimilarities(x, weights.T, distance, missing=True), live)
 
 

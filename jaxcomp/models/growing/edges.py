@@ -13,9 +13,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Int
 
-from jaxcomp.core.elements import get, put
+from jaxcomp.core.elements import get_now, put
 from jaxcomp.core.pytree import pytree
-from jaxcomp.core.replaceable import replaceable
 
 T = TypeVar("T")
 
@@ -64,7 +63,7 @@ class Edges:
         return self.spare >= len(self.links) - 2
 
     def link(self, row: Array) -> Link:
-        return Link(*read_row(self.links, row))
+        return Link(*get_now(self.links, row))
 
     def isolated(self, unit: Array) -> Bool[Array, ""]:
         return self.link(unit).following == unit
@@ -78,14 +77,6 @@ class Edges:
 
         return jax.lax.while_loop(lambda loop: loop[0] != unit, follow, (self.link(unit).following, self, carry))[1:]
 
-    def fold(self, unit: Array, visit: Callable[[T, Array, Link], T], total: T) -> T:
-        """`total = visit(total, row, link)` for each of a unit's edges."""
-        return self.around(unit, lambda row, link, edges, total: (edges, visit(total, row, link)), total)[1]
-
-    def neighbors(self, unit: Array, units: int) -> Bool[Array, " units"]:
-        """Which of all the units share an edge with this one."""
-        return self.fold(unit, lambda marks, _, link: put(marks, link.neighbor, True), jnp.zeros(units, bool))
-
     def with_age(self, row: Array, age: ArrayLike) -> "Edges":
         ages = jnp.full((2, 1), age, jnp.int32)
         start = (row & ~1, jnp.int32(_AGE))
@@ -97,7 +88,7 @@ class Edges:
         # The age is 0. Taking it from that read puts the read before the writes, so that they need no copy.
         age = unused.age - _UNUSED
         for row, unit, neighbor in ((self.spare, first, second), (self.spare + 1, second, first)):
-            following = read_row(links, unit)[_FOLLOWING]
+            following = get_now(links, unit)[_FOLLOWING]
             links = put(links, row, jnp.stack([following, unit, neighbor, age]))
             links = _write(_write(links, unit, _FOLLOWING, row), following, _PREVIOUS, row)
         return Edges(links, unused.following)
@@ -105,7 +96,7 @@ class Edges:
     def without(self, row: Array, link: Link) -> "Edges":
         """Without the edge that has `link` in `row`."""
         links, pair = _bypassed(self.links, link), row & ~1
-        links = _bypassed(links, Link(*read_row(links, row ^ 1)))
+        links = _bypassed(links, Link(*get_now(links, row ^ 1)))
         return Edges(put(links, pair, jnp.stack([self.spare, pair, *jnp.full(2, _UNUSED, jnp.int32)])), pair)
 
     def ends(self) -> tuple[Int[Array, " capacity"], Int[Array, " capacity"]]:
@@ -125,11 +116,6 @@ class Edges:
 
 def _bypassed(links: Array, link: Link) -> Array:
     return _write(_write(links, link.previous, _FOLLOWING, link.following), link.following, _PREVIOUS, link.previous)
-
-
-@replaceable
-def read_row(links: Array, row: Array) -> Array:
-    return get(links, row)
 
 
 def _write(links: Array, row: Array, column: int, value: Array) -> Array:

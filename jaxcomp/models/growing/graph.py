@@ -13,7 +13,7 @@ from jaxcomp.core.pytree import pytree
 from jaxcomp.models.growing.edges import Edges
 from jaxcomp.models.maps.scores import Matches
 
-_MOST_IN_MATRIX = 2048  # Up to this many units, a matrix of all pairs is faster than sorting the edges.
+_MATRIX_CELLS = 2**23
 
 
 @pytree
@@ -76,8 +76,14 @@ def _roots_of(state: GasState) -> Array:
 
 
 def _are_edges(first: Array, second: Array, low: Array, high: Array, slots: int) -> Bool[Array, " pairs"]:
-    if slots <= _MOST_IN_MATRIX:
-        return jnp.zeros((slots, slots), bool).at[low, high].set(True)[first, second]
-    # Complex numbers sort by their real part first, and two unit numbers do not fit in one int32.
-    edges, pairs = jnp.sort(low + 1j * high), first + 1j * second
-    return edges.at[jnp.searchsorted(edges, pairs)].get(mode="clip") == pairs
+    """Look the pairs up in the adjacency matrix, which is built a band of rows at a time."""
+    height = min(slots, _MATRIX_CELLS // slots)
+
+    def look_up(band: Array, joined: Array) -> Array:
+        top = jnp.int32(band * height)
+        matrix = (
+            jnp.zeros((height, slots), bool).at[low - top, high].set(True, mode="drop", wrap_negative_indices=False)
+        )
+        return joined | matrix.at[first - top, second].get(mode="fill", fill_value=False, wrap_negative_indices=False)
+
+    return jax.lax.fori_loop(0, first.max() // height + 1, look_up, jnp.zeros(len(first), bool))

@@ -19,7 +19,7 @@ from jaxcomp.core.schedules import Scheduled
 from jaxcomp.host.machine import require_memory
 from jaxcomp.models.growing.edges import Edges, Link
 from jaxcomp.models.growing.graph import GasGraph, GasState, graph_scores
-from jaxcomp.models.growing.units import has_values, moved_with_neighbors, placed_between, squared_distances
+from jaxcomp.models.growing.units import Listed, has_values, moved, placed_between, squared_distances
 from jaxcomp.models.maps.prototypes import ORDERS, PrototypeModel, default_steps
 from jaxcomp.models.maps.scores import Matches
 from jaxcomp.search.winner import argmin, first_least
@@ -144,26 +144,29 @@ class GrowingNeuralGas(PrototypeModel):
         winner = argmin(distances, gas.alive, signed=False)
         second = argmin(distances, _without(gas.alive, winner), signed=False)
         errors = _add(gas.errors, winner, get(distances, winner))
-        weights = moved_with_neighbors(gas.weights, gas.edges, winner, x, now.rate, now.neighbor_rate)
-        edges, alive = self._age_and_join(gas.edges, gas.alive, winner, second)
+        edges, alive, movers = self._age_and_join(gas.edges, gas.alive, winner, second)
+        weights = moved(gas.weights, movers, x, now.rate, now.neighbor_rate)
         if gas.utilities is None:
             return GasState(weights, alive, errors, None, edges)
         utilities = _add(gas.utilities, winner, get(distances, second) - get(distances, winner))
         return self.remove_useless(GasState(weights, alive, errors, utilities, edges), winner, second)
 
-    def _age_and_join(self, edges: Edges, alive: Array, winner: Array, second: Array) -> tuple[Edges, Array]:
-        """Age the winner's edges and drop those that are too old. Renew or make the one to the second unit."""
+    def _age_and_join(self, edges: Edges, alive: Array, winner: Array, second: Array) -> tuple[Edges, Array, Listed]:
+        """Age the winner's edges, drop those that are too old, and renew or make the one to the second unit.
 
-        def age(row: Array, link: Link, edges: Edges, carry: tuple[Array, Array]) -> tuple[Edges, Any]:
-            (alive, joined), renewed = carry, link.neighbor == second
+        The list holds the winner, and then the neighbors that it had before.
+        """
+
+        def age(row: Array, link: Link, edges: Edges, carry: tuple[Array, Listed, Array]) -> tuple[Edges, Any]:
+            (alive, movers, joined), renewed = carry, link.neighbor == second
             age = jnp.where(renewed, 0, link.age + 1)
-            edges, alive = when(
-                age > self.max_age, lambda pair: _drop(row, link, *pair), (edges.with_age(row, age), alive)
-            )
-            return edges, (alive, joined | renewed)
+            edges = edges.with_age(row, age)
+            edges, alive = when(age > self.max_age, lambda pair: _drop(row, link, *pair), (edges, alive))
+            return edges, (alive, movers.plus(link.neighbor), joined | renewed)
 
-        edges, (alive, joined) = edges.around(winner, age, (alive, jnp.bool(False)))
-        return when(~joined & ~edges.full, lambda edges: edges.joined(winner, second), edges), alive
+        movers = Listed(jnp.full(len(alive), winner), jnp.int32(1))
+        edges, (alive, movers, joined) = edges.around(winner, age, (alive, movers, jnp.bool(False)))
+        return when(~joined & ~edges.full, lambda edges: edges.joined(winner, second), edges), alive, movers
 
     def remove_useless(self, gas: GasState, winner: Array, second: Array) -> GasState:
         """The two units that just won are spared, so that a gas never falls below two."""
@@ -183,9 +186,14 @@ class GrowingNeuralGas(PrototypeModel):
     def insert(self, gas: GasState) -> GasState:
         """A unit halfway between the one of largest error and that one's neighbor of largest error."""
         new, worst = first_least(gas.alive.astype(jnp.int32)), argmin(-gas.errors, gas.alive)
-        other = argmin(-gas.errors, gas.edges.neighbors(worst, len(gas.alive)))
-        row = gas.edges.fold(worst, lambda found, row, link: jnp.where(link.neighbor == other, row, found), worst)
-        edges = gas.edges.without(row, gas.edges.link(row)).joined(worst, new).joined(other, new)
+
+        def note(row: Array, link: Link, edges: Edges, rows: Array) -> tuple[Edges, Array]:
+            return edges, put(rows, link.neighbor, row)
+
+        rows = gas.edges.around(worst, note, jnp.zeros(len(gas.alive), jnp.int32))[1]  # Of the edge to each neighbor.
+        other = argmin(-gas.errors, rows > 0)
+        edges = gas.edges.without(get(rows, other), gas.edges.link(get(rows, other)))
+        edges = edges.joined(worst, new).joined(other, new)
         errors = put(gas.errors, other, get(gas.errors, other) * self.split)
         errors = put(errors, worst, get(errors, worst) * self.split)
         utilities = jax.tree.map(lambda u: put(u, new, (get(u, worst) + get(u, other)) / 2), gas.utilities)

@@ -1,15 +1,26 @@
 """What a growing gas does with its weights: it measures every unit against a sample, but moves only a few."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import toward
 from jaxcomp.core.elements import get, put
 from jaxcomp.core.replaceable import replaceable
-from jaxcomp.models.growing.edges import Edges
 
 Weights = Float[Array, "slots features"]
 Sample = Float[Array, " features"]
+
+
+class Listed(NamedTuple):
+    """A list of units, in the first `length` places of an array."""
+
+    units: Int[Array, " slots"]
+    length: Int[Array, ""]
+
+    def plus(self, unit: Array) -> "Listed":
+        return Listed(put(self.units, self.length, unit), self.length + 1)
 
 
 @replaceable
@@ -25,11 +36,11 @@ def squared_distances(weights: Weights, x: Sample, alive: Bool[Array, " slots"])
 
 
 @replaceable
-def moved_with_neighbors(
-    weights: Weights, edges: Edges, winner: Array, x: Sample, rate: Array, neighbor_rate: Array
-) -> Weights:
-    """`w += rate (x - w)` for the winner, and the same at `neighbor_rate` for each of its neighbors."""
-    pulls = put(jnp.where(edges.neighbors(winner, len(weights)), neighbor_rate, 0), winner, rate)
+def moved(weights: Weights, listed: Listed, x: Sample, rate: Array, neighbor_rate: Array) -> Weights:
+    """`w += rate (x - w)` for the first listed unit, and the same at `neighbor_rate` for the others."""
+    places = jnp.arange(len(weights), dtype=jnp.int32)
+    units = jnp.where(places < listed.length, listed.units, len(weights))
+    pulls = jnp.zeros_like(weights[:, 0]).at[units].set(jnp.where(places == 0, rate, neighbor_rate), mode="drop")
     return weights + pulls[:, None] * toward(x[None], weights)
 
 
