@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array
@@ -54,6 +55,14 @@ def small_loop(loop: Callable[[], T]) -> T:
 def own_call(function: Callable[..., T]) -> Callable[..., T]:
     """Keep XLA from fusing a function with the operations around it."""
     return lambda *arguments: set_xla_metadata(jax.jit(function)(*arguments), inlineable="false")
+
+
+def loop_of_calls(start: Array, stop: Array, update: Callable[[Array, T], T], value: T) -> T:
+    """`fori_loop`, but never one kernel, in which sums would be added up in another order than outside a loop.
+
+    The sort changes nothing. It is there because no kernel can hold one.
+    """
+    return jax.lax.fori_loop(start, stop, lambda i, value: update(jnp.sort(jnp.stack([i, stop]))[0], value), value)
 
 
 def barrier(values: T) -> T:

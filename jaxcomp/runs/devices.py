@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from jaxcomp.core.elements import get, put
-from jaxcomp.hints import own_call
+from jaxcomp.hints import loop_of_calls, own_call
 from jaxcomp.host import machine
 from jaxcomp.host.machine import cores, memory, usable_devices
 
@@ -69,7 +69,7 @@ def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: in
         if shards > 1:  # Not `vmap`, under which a `cond` runs both branches.
             return jax.tree.map(lambda leaf: leaf[None], run_slot(0))
         empty = jax.tree.map(lambda one: jnp.zeros((slots, *one.shape), one.dtype), jax.eval_shape(run_slot, span[0]))
-        return jax.lax.fori_loop(span[0], span[1], add_slot, empty)
+        return loop_of_calls(span[0], span[1], add_slot, empty)
 
     batched.__name__ = stage.__name__
     if shards > 1:
