@@ -123,14 +123,15 @@ def every_override_runs(case: Case) -> None:
     cls = type(case.model)
     methods = [name for name, _ in inspect.getmembers(cls, inspect.isfunction) if not name.startswith("_")]
 
-    def calls(names: list[str]) -> set[tuple[str, str]]:
+    def calls(names: list[str], speed_up: Callable[..., Any] = accelerated) -> set[tuple[str, str]]:
         noted: set[tuple[str, str]] = set()
         model = recast(case.model, _noting(cls, names, noted))
         model, data, *_ = model.prepare(Dataset(case.data, **case.options))
-        fast, key = accelerated(model, data), np.zeros(2, np.uint32)
+        fast, key = speed_up(model, data), np.zeros(2, np.uint32)
 
         def whole_run(fast: Any, key: Any, data: Any, steps: Any) -> Any:
-            state = stages.advance(fast, key, stages.init(fast, key, None, data), data, 0, steps)[0]
+            state = stages.init(fast, key, None, data)
+            state = stages.advance(fast, key, state, data, 0, steps)[0] if model.duration else state
             return stages.measure(fast, key, stages.finish(fast, key, state, data), data)
 
         if fast.on_host:
@@ -142,7 +143,7 @@ def every_override_runs(case: Case) -> None:
     model, data, *_ = case.prepared()
     for platform in ("cpu", "gpu"):
         with mock.patch.object(machine, "platform", return_value=platform):
-            plain = calls(methods)
+            plain = calls(methods, lambda model, data: recast(model, with_paths(type(model), (), True)))
             # Methods whose overriding leaves the same fast paths are tried together.
             for names in grouped(
                 methods, lambda name: accelerated(recast(model, _noting(cls, [name], set())), data).fast_paths

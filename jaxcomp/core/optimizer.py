@@ -5,8 +5,10 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from jaxtyping import Array
 
+from jaxcomp.core.arrays import float_dtype
 from jaxcomp.core.pytree import is_array, known_numbers, param, pytree, suggestion
 from jaxcomp.core.schedules import evaluate
 
@@ -29,7 +31,11 @@ class Optimizer:
     def at(self, progress: Array) -> Any:
         """The optax transformation, with every schedule evaluated at `progress`."""
         numbers = {name: evaluate(value, progress) for name, value in self.numbers.items()}
-        return _function(self.factory)(**numbers, **dict(self.fixed))
+        function, arguments = _function(self.factory), numbers | dict(self.fixed)
+        if getattr(inspect.signature(function).parameters.get("eps_root"), "default", None) == 0:
+            # Too small to change an update, but a gradient through training would meet the infinite slope of sqrt(0).
+            arguments.setdefault("eps_root", float(np.finfo(float_dtype()).tiny))
+        return function(**arguments)
 
 
 def optimizer(factory: str | Callable[..., Any], **kwargs: Any) -> Optimizer:

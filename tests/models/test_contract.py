@@ -10,6 +10,8 @@ import pytest
 
 import jaxcomp as jc
 from jaxcomp.data.dataset import split_pair
+from jaxcomp.fast.batch import StreamedBatchSOM
+from jaxcomp.fast.registry import FAST_PATHS, accelerated
 from jaxcomp.testing import CHECKS, Case
 
 
@@ -60,3 +62,9 @@ def test_advance_works_in_a_jit_that_closes_over_large_arrays(model):
     arguments = (jax.jit(model.init)(key, data), key, data, np.int32(0), np.int32(2))
     closed = jax.jit(lambda: model.advance(*arguments))()
     chex.assert_trees_all_close(closed, jax.jit(model.advance)(*arguments), rtol=1e-4, atol=1e-5)
+
+
+def test_every_fast_path_has_a_case():
+    """Streams are checked in `tests/runs/test_stream.py`."""
+    used = {path.cls for case in CASES for path in accelerated(*case.prepared()[:2]).fast_paths}
+    assert {path.cls for path in FAST_PATHS} - used == {StreamedBatchSOM}

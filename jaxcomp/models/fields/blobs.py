@@ -2,12 +2,12 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.elements import get, put
+from jaxcomp.core.loops import repeat
 from jaxcomp.core.sampling import random_uniform
 
 _TRIES = 16
@@ -43,4 +43,4 @@ def random_blobs(
         return jnp.maximum(image, shown), put(centers, blob, jnp.where(is_free.any(), chosen[:2], jnp.inf))
 
     nowhere = jnp.full((count, 2), jnp.inf, float)
-    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(count), add, (jnp.zeros(shape, float), nowhere))[0]
+    return repeat(0, count, add, (jnp.zeros(shape, float), nowhere))[0]

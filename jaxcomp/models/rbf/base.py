@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcomp.core.arrays import precision_of
+from jaxcomp.core.arrays import is_traced, precision_of
 from jaxcomp.core.distances import DISTANCES, Distance, square_root
+from jaxcomp.core.float64 import in_float64
 from jaxcomp.core.model import Goal, Metrics, Model, Prepared, required
 from jaxcomp.core.pytree import is_array, param, pytree
 from jaxcomp.core.rows import Rows, in_chunks, row_weights, weighted_mean
@@ -130,8 +131,13 @@ class RBFModel(Model):
         return state.decoded(encoding)
 
     def answer(self, state: RBFNetwork, x: Any, encoding: Encoding) -> Any:
-        with precision_of(state):
+        def answer_rows(x: Any) -> Any:
             return encoding.decode_target(encoding.x.apply(lambda x: self.predict(state, x), x))
+
+        if is_traced(x) and state.weights.dtype == np.float64:
+            return in_float64(answer_rows, encoding.x.matrix(x))
+        with precision_of(state):
+            return answer_rows(x)
 
     def probabilities(self, state: RBFNetwork, x: Any, encoding: Encoding) -> np.ndarray:
         if self.task == "regression":

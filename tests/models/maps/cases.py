@@ -51,6 +51,7 @@ CASES = [
     Case(jc.SOM((4, 5), steps=1100), gappy, som_step, options={"sample_weight": weight}),
     Case(jc.SOM((4, 5), steps=75), wide, som_step, name="by-products"),
     Case(jc.BatchSOM((4, 5), epochs=6, start="random"), gappy, batch_step, options={"sample_weight": weight}),
+    Case(jc.BatchSOM((4, 5), epochs=2, start="random"), rng.normal(size=(5400, 2)), name="in-pages"),
     Case(jc.Competitive(20, steps=50), gappy, competitive_step),
     Case(jc.LVQ(10, jc.Exponential(0.1, 0.01), 50), (gappy, narrow[:, 0] > 0), lvq_step),
 ]
