@@ -18,7 +18,7 @@ import numpy as np
 from jaxcomp.core.arrays import is_traced
 from jaxcomp.core.model import Prepared, with_array_leaves
 from jaxcomp.data.dataset import Dataset
-from jaxcomp.fast.registry import accelerated, recast, with_paths
+from jaxcomp.fast.registry import FastPath, accelerated, recast, with_paths
 from jaxcomp.host import machine
 from jaxcomp.runs import stages
 from jaxcomp.runs.api import fit, sweep
@@ -100,7 +100,7 @@ def step_is_pure_and_matches_every_fast_path(case: Case) -> None:
                     after = {field: getattr(after, field) for field in expected}
                 _assert_close(after, expected, case.tolerance)
         for paths in [(), *((path,) for path in accelerated(model, data).fast_paths)]:
-            one = recast(model, with_paths(type(model), paths, True))
+            one = _with_only(paths, model)
             for stage, state, bounds in _stages_to_check(start, end, steps):
                 expected = (end, model.done(end)) if bounds else jax.jit(stage)(model, key, state, data)
                 if stage.__name__ in one.on_host:
@@ -143,7 +143,7 @@ def every_override_runs(case: Case) -> None:
     model, data, *_ = case.prepared()
     for platform in ("cpu", "gpu"):
         with mock.patch.object(machine, "platform", return_value=platform):
-            plain = calls(methods, lambda model, data: recast(model, with_paths(type(model), (), True)))
+            plain = calls(methods, lambda model, data: _with_only((), model))
             # Methods whose overriding leaves the same fast paths are tried together.
             for names in grouped(
                 methods, lambda name: accelerated(recast(model, _noting(cls, [name], set())), data).fast_paths
@@ -248,6 +248,11 @@ def check_contract(case: Case) -> None:
     """Run all of `CHECKS`. To see each one as a test of its own, parametrize over them."""
     for check in CHECKS:
         check(case)
+
+
+def _with_only(paths: tuple[FastPath, ...], model: Any) -> Any:
+    cls: Any = type(model)
+    return recast(model, with_paths(cls, paths, True))
 
 
 def _noting(cls: type, names: list[str], noted: set[tuple[str, str]]) -> type:

@@ -110,10 +110,10 @@ def time_reading(x, y):
         path = Path(folder, "rows.csv")
         pd.DataFrame(x).add_prefix("f").assign(shell=y).to_csv(path, index=False)
         yield from (first_and_warm(partial(read, path)) for read in (jc.read_table, pd.read_csv))
-    run, gappy, analysis = jc.fit(jc.BatchSOM(), x, labels=y), np.where(x > 1.5, np.nan, x), jc.analysis
+    run, incomplete, analysis = jc.fit(jc.BatchSOM(), x, labels=y), np.where(x > 1.5, np.nan, x), jc.analysis
     yield from (first_and_warm(partial(of_map, run)) for of_map in (analysis.u_matrix, analysis.clusters))
     for of_rows in (analysis.describe, analysis.impute, analysis.trustworthiness):
-        yield first_and_warm(partial(of_rows, run, gappy))
+        yield first_and_warm(partial(of_rows, run, incomplete))
 
 
 def commands(bench, sizes):

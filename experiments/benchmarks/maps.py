@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import io
 import warnings
+from functools import partial
 
+import jax.numpy as jnp
 import numpy as np
 from harness import in_new_process, ratio, seconds_on_all_cores
 
@@ -79,6 +81,54 @@ def sweep(bench):
     mini = seconds_on_all_cores(minisom_run, range(runs // 16))[0] * 16
     bench.table(f"{runs} maps of 20x20 on 16 features, seconds", "jaxcomp", "numbasom", "Ratio", "MiniSom", "Ratio")
     bench.row(ours, numba, ratio(numba, ours), mini, ratio(mini, ours))
+
+
+class Wrapped(jc.SOM):
+    def step(self, state, x, t):
+        return super().step(state, x, t)
+
+
+class ByHand(jc.SOM):
+    """The rule as a user would write it, with nothing but `jax.numpy`."""
+
+    def step(self, state, x, t):
+        places = jnp.indices(self.shape, float).reshape(2, -1).T
+        winner = jnp.argmin(jnp.sum((x - state.weights) ** 2, axis=1))
+        pulls = jnp.exp(-jnp.sum((places - places[winner]) ** 2, axis=1) / (2 * self.at(self.radius, t) ** 2))
+        return type(state)(state.weights + self.at(self.rate, t) * pulls[:, None] * (x - state.weights))
+
+
+def own_rule(bench):
+    columns = "Features", "numbasom", "`super().step`", "Ratio", "Written by hand", "Ratio"
+    bench.table("A 20x20 map with an overridden step, microseconds a sample", *columns)
+    for features, steps in bench.size([(3, 400_000), (16, 200_000), (64, 50_000)], [(3, 1000)]):
+        x = clustered(5000, features, np.float64)
+        calls = [partial(numbasom_weights, x, 20, steps)]
+        calls += [partial(jc.fit, cls((20, 20), steps=steps), x) for cls in (Wrapped, ByHand)]
+        numba, wrapped, by_hand = (1e6 * bench.seconds(call, 5)[0] / steps for call in calls)
+        bench.row(features, numba, wrapped, ratio(numba, wrapped), by_hand, ratio(numba, by_hand))
+
+
+PLAIN_JAX = """
+import os, statistics, timeit
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import jax, numpy as np, jaxcomp as jc
+x, key = np.random.default_rng(0).random((5000, {features}), np.float32), jax.random.key(0)
+som = jc.SOM((20, 20), radius=jc.Exponential(10, 0.9), steps={steps})
+plain, wide = jax.jit(jc.train), jax.jit(jc.train, compiler_options=dict(xla_cpu_prefer_vector_width=512))
+calls = [lambda: jc.fit(som, x), *(lambda f=f: f(som, x, key).weights.block_until_ready() for f in (plain, wide))]
+rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(8)]
+print(*map(statistics.median, zip(*rounds[1:])))
+"""
+
+
+def plain_jax(bench):
+    columns = "Features", "Steps", "`fit`, s", "`jit(train)`, s", "Cost", "Cost with 512-bit vectors"
+    bench.table("A 20x20 map on one core", *columns)
+    for features, steps in bench.size([(3, 200_000), (16, 200_000), (64, 50_000), (784, 10_000)], [(3, 1000)]):
+        fit, plain, wide = map(float, in_new_process(PLAIN_JAX.format(features=features, steps=steps)).split())
+        bench.row(features, f"{steps:,}", fit, plain, f"{plain / fit:.2f}x", f"{wide / fit:.2f}x")
 
 
 def batch(bench):
@@ -181,6 +231,6 @@ def memory(bench):
 
 def main(bench):
     warnings.filterwarnings("ignore", module="minisom")
-    for part in (online, sweep, batch, variants, first_call, memory):
+    for part in (online, sweep, own_rule, plain_jax, batch, variants, first_call, memory):
         if bench.wants(part.__name__):
             part(bench)

@@ -71,7 +71,7 @@ def preference_of(source: Any) -> Float[np.ndarray, "rows columns"]:
 
 
 def pinwheels(source: Any) -> Pinwheels:
-    """The 2x2 blocks around which the preference runs once through all angles.
+    """The 2x2 squares of units around which the preference runs once through all angles.
 
     >>> rows, columns = np.indices((4, 4)) - 1.5
     >>> pinwheels(np.arctan2(-rows, columns) / 2)

@@ -1,4 +1,4 @@
-"""What a trained model says about each row: how well it fits, what its gaps hold, and where it belongs."""
+"""What a trained model says about each row: how well it fits, what it is missing, and where it belongs."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -37,10 +37,10 @@ def outlier_scores(run: Run, x: Any) -> Float[np.ndarray, " rows"]:
 
 
 def impute(run: Run, x: Any) -> Any:
-    """A copy of `x` in which each gap holds the value of the row's winner, found by the features present.
+    """A copy of `x` in which each missing value is that of the row's winner, found by the features present.
 
-    A data frame stays one, and a gap in a text column gets the winner's strongest category. A row with no value at
-    all gets the mean of the units, weighted by their hits.
+    A data frame stays one, and an empty cell of a text column gets the winner's strongest category. A row with no
+    value at all gets the mean of the units, weighted by their hits.
 
     >>> import jaxcomp as jc
     >>> run = jc.fit(jc.SOM(shape=2, start=[[0, 0], [5, 5]], steps=0), [[0, 0], [5, 5]])
@@ -72,7 +72,7 @@ def impute(run: Run, x: Any) -> Any:
 def describe(run: Run, x: Any, clusters: Any = None) -> "pd.DataFrame":
     """A row for each row of `x`: `unit`, lattice coordinates, `cluster`, `label`, `distance` and its `percentile`.
 
-    Columns that the run cannot fill are absent, and a row with no value is all gaps. The coordinates are `row` and
+    Columns that the run cannot fill are absent, and a row with no value is all NaN. The coordinates are `row` and
     `column` on two axes, and otherwise `axis_0` and so on. `clusters` is their number, or each unit's cluster.
 
     >>> import jaxcomp as jc

@@ -85,7 +85,7 @@ def _add_prototype_flags(parser: argparse.ArgumentParser, models: Models) -> Non
     )
     parser.add_argument("--clusters", type=int, metavar="K", help="groups of units (default: found from the units)")
     parser.add_argument("--no-scale", action="store_true", help="do not divide features by their standard deviation")
-    parser.add_argument("--impute", action="store_true", help="also write the features with their gaps filled")
+    parser.add_argument("--impute", action="store_true", help="also write the features with missing values filled in")
     add_table_flags(parser)
     add_model_flags(parser, *models.values())
     _add_sweep_flags(parser)
@@ -106,7 +106,9 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--skip", type=int, default=0, metavar="LINES", help="lines to leave out at the top")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 (default UTF-8)")
-    group.add_argument("--missing", nargs="+", default=[], metavar="WORD", help="words that mean a gap, besides NA")
+    group.add_argument(
+        "--missing", nargs="+", default=[], metavar="WORD", help="words that mean a missing value, besides NA"
+    )
 
 
 def _add_sweep_flags(parser: argparse.ArgumentParser, *, cross_validation: bool = True) -> None:

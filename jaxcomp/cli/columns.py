@@ -53,7 +53,7 @@ def choose_columns(
     example: Callable[[], pd.DataFrame],
     targets: Sequence[str] = (),
     *,
-    gaps: bool = False,
+    allows_missing: bool = False,
     optional_targets: bool = False,
 ) -> Chosen:
     """Read the command's table, choose its columns and rows, and say what was used and what was left out.
@@ -62,7 +62,7 @@ def choose_columns(
         arguments: With `file` and the flags of a table.
         example: Makes the table when there is no file. Its `attrs["label"]` may name the default target.
         targets: The label or target columns, as the user typed them. By default, the file's own class column.
-        gaps: Whether the model takes rows with some features missing.
+        allows_missing: Whether the model takes rows with some features missing.
         optional_targets: Whether it takes rows without a target.
     """
     table = example() if arguments.file is None else read_file(arguments)
@@ -81,17 +81,17 @@ def choose_columns(
     if reasons:
         print(f"Left out: {listing(f'{name} ({reason})' for name, reason in reasons.items())}")
 
-    usable = usable_rows(table[features], ids, gaps=gaps, fate="left out")
+    usable = usable_rows(table[features], ids, allows_missing=allows_missing, fate="left out")
     if named_targets and not optional_targets:
-        usable &= usable_rows(table[named_targets], ids, gaps=False, fate="left out", among=usable)
+        usable &= usable_rows(table[named_targets], ids, allows_missing=False, fate="left out", among=usable)
     if 2 * usable.sum() < len(table):
         sparsest = table[[*features, *named_targets]].count().idxmin()
         raise ValueError(
-            f"only {usable.sum():,} of {len(table):,} rows are usable; column {sparsest!r} has the most gaps, "
-            "so fill it or leave it out with --ignore"
+            f"only {usable.sum():,} of {len(table):,} rows are usable; column {sparsest!r} has the most "
+            "missing values, so fill it or leave it out with --ignore"
         )
     rows = table[usable]
-    for name in named_targets:  # Gaps had made floats of whole numbers, and the class 1 would be written 1.0.
+    for name in named_targets:  # With NaN among them, the class 1 had become 1.0.
         if table[name].hasnans and rows[name].dtype.kind == "f" and (rows[name].dropna() % 1 == 0).all():
             rows = rows.assign(**{name: rows[name].convert_dtypes().astype(object).infer_objects()})
     return Chosen(rows[features].astype(dict.fromkeys(text, "category")), rows[named_targets], ids, {"columns": notes})
@@ -150,12 +150,12 @@ def row_names(table: pd.DataFrame, typed: str | None, left_out: dict[str, str]) 
 
 
 def usable_rows(
-    values: pd.DataFrame, ids: pd.Series, *, gaps: bool, fate: str, among: np.ndarray | bool = True
+    values: pd.DataFrame, ids: pd.Series, *, allows_missing: bool, fate: str, among: np.ndarray | bool = True
 ) -> np.ndarray:
     """Which rows a model can take. The others are reported by their ids, with what becomes of them."""
     missing = values.isna().to_numpy()
     empty = missing.all(axis=1)
-    partial = missing.any(axis=1) & ~empty & (not gaps)
+    partial = missing.any(axis=1) & ~empty & (not allows_missing)
     for rows, fault in ((empty & among, "empty"), (partial & among, "incomplete")):
         if count := rows.sum():
             where = listing(values.columns[missing[rows].any(axis=0)])
@@ -165,7 +165,7 @@ def usable_rows(
 
 
 def with_ids(answers: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
-    """A row for every row of the table, under its id: the answers, or gaps where it was left out."""
+    """A row for every row of the table, under its id: the answers, or NaN where it was left out."""
     whole = answers.astype({name: "Int64" for name in answers if answers[name].dtype.kind in "iu"}).reindex(ids.index)
     whole.insert(0, "id" if ids.name in answers else str(ids.name), ids, allow_duplicates=True)
     return whole

@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     ids = row_names(table, id_name, {})
     features = table[sources].rename(columns=names).reset_index(drop=True)
 
-    usable = usable_rows(features, ids, gaps=scaling.gaps, fate="left blank")
+    usable = usable_rows(features, ids, allows_missing=scaling.gaps, fate="left blank")
     if not usable.any():
         raise ValueError(f"{arguments.file} has no row with the values that the model needs")
     if isinstance(best.model, PrototypeModel):

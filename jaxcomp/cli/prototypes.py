@@ -39,8 +39,8 @@ def sweep_prototypes(
         raise ValueError("--impute writes a file, so it needs --out")
     build, axes = _build_and_axes(arguments, models)
     label = [] if arguments.label is None else [arguments.label]
-    gaps = all(model.allows_missing for model in models.values())
-    chosen = choose_columns(arguments, example, label, gaps=gaps, optional_targets=True)
+    allows_missing = all(model.allows_missing for model in models.values())
+    chosen = choose_columns(arguments, example, label, allows_missing=allows_missing, optional_targets=True)
     if chosen.targets.shape[1] > 1:
         raise ValueError(f"--label takes one column, got {', '.join(chosen.targets)}")
     labels = chosen.targets.iloc[:, 0] if chosen.targets.shape[1] else None

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 
-def in_float64(function: Callable[[Array], Array], x: Float[Array, "rows features"]) -> Array:
+def in_float64(function: Callable[[Array], Array], x: Float[Any, "rows features"]) -> Array:
     """`function(x)`, for a function that works row by row, with its result rounded to the caller's precision.
 
     `vmap` and `grad` would rebuild its operations with float64 off, so they get rules that turn it on again.

@@ -78,10 +78,10 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
-@functools.cache
 def register(cls: type) -> None:
-    """Make a dataclass known to JAX, once."""
-    jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, functools.partial(_unflatten, cls), _flatten)
+    """Make a dataclass known to JAX, unless it already is."""
+    if not jax.tree_util.is_tree_node(cls):
+        jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, functools.partial(_unflatten, cls), _flatten)
 
 
 @functools.cache

@@ -138,9 +138,9 @@ def _rows(encoding: Encoding, target: Target, x: Any, y: Any, weight: np.ndarray
         if positions.max() == len(values):
             raise ValueError(f"the label of row {positions.argmax()} is missing")
     complete = not (encoding.x.gaps and has_nan(inputs))
-    weights = (None, None) if weight is None else (weight.astype(float_dtype()), lottery_tickets(weight))
+    weight, tickets = (None, None) if weight is None else (weight.astype(float_dtype()), lottery_tickets(weight))
     classes = None if encoding.classes is None else len(encoding.classes)
-    return jax.device_put(Rows(inputs, targets, *weights, complete, classes))
+    return jax.device_put(Rows(inputs, targets, weight, tickets, complete, classes))
 
 
 def require_as_many(x: Any, values: Any, what: str = "labels or targets") -> None:

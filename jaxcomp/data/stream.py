@@ -37,7 +37,7 @@ class Stream:
     def open(dataset: Dataset, encoding: Encoding) -> "Stream":
         x, y = dataset.inputs_and_targets()
         weight = checked_weight(dataset.sample_weight)
-        columns: tuple[Any, ...] = (
+        columns: tuple[Any, Any, Any] = (
             encoding.x.matrix(x),
             None if y is None else encoding.encode_target(y),
             None if weight is None else weight.astype(float_dtype()),

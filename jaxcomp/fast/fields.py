@@ -48,8 +48,10 @@ class SteadyKernelField(NeuralField):
             potential = self.relaxed(*field, self.draw(key, data, t))
             return potential, hat(self.fire(potential))
 
-        field = jax.lax.fori_loop(start, stop, update, (state.potential, state.lateral))
-        return NeuralFieldState(*field, jnp.where(stop > start, self.draw(key, data, stop - 1), state.input))
+        potential, lateral = jax.lax.fori_loop(start, stop, update, (state.potential, state.lateral))
+        return NeuralFieldState(
+            potential, lateral, jnp.where(stop > start, self.draw(key, data, stop - 1), state.input)
+        )
 
 
 @fast_path(
@@ -79,7 +81,9 @@ class SparseField(NeuralField):
             """Step until `last`, or until so many rows change that the full sum is faster."""
 
             def steps() -> tuple[Array, Array]:
-                t, field, _ = jax.lax.while_loop(lambda at: (at[0] < last) & at[2], sparse_step, (*carry, True))
+                t, field, _ = jax.lax.while_loop(
+                    lambda at: (at[0] < last) & at[2], sparse_step, (*carry, jnp.bool(True))
+                )
                 return t, field[0]
 
             t, potential = as_kernel(steps)
@@ -101,8 +105,10 @@ class SparseField(NeuralField):
             return jax.lax.cond(holds, lambda: (ahead, field[1]), step_by_step)
 
         blocks = jnp.int32(start // _BLOCK), jnp.int32((stop + _BLOCK - 1) // _BLOCK)
-        field = jax.lax.fori_loop(*blocks, block, (state.potential, state.lateral))
-        return NeuralFieldState(*field, jnp.where(stop > start, self.draw(key, data, stop - 1), state.input))
+        potential, lateral = jax.lax.fori_loop(*blocks, block, (state.potential, state.lateral))
+        return NeuralFieldState(
+            potential, lateral, jnp.where(stop > start, self.draw(key, data, stop - 1), state.input)
+        )
 
 
 @fast_path(cpu_only=True, suits=lambda model, data: SparseHat.suits(model.shape))

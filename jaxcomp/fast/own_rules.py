@@ -30,13 +30,13 @@ _ELEMENTWISE = {"abs", "add", "div", "integer_pow", "max", "min", "mul", "neg", 
 @fast_path(cpu_only=True)
 class FeaturesFirst(Model):
     def advance(self, state: Any, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> Any:
-        shape = getattr(getattr(state, "weights", None), "shape", ())
+        shape: Shape = getattr(getattr(state, "weights", None), "shape", ())
         if len(shape) != 2 or not 1 < shape[1] <= LONGEST_SHORT_ROW or not 16 <= shape[0] <= _MOST_VALUES / shape[1]:
             return super().advance(state, key, data, start, stop)
         update = jax.make_jaxpr(lambda t, state: self.step(state, self.draw(key, data, t), t), return_shape=True)
         traced, result = update(jnp.int32(0), state)
         first, structure = jax.tree.flatten(state)
-        if jax.tree.structure(result) != structure or any(_hides_weights(one, shape) for one in traced.eqns):
+        if len({jax.tree.structure(result), structure}) > 1 or any(_hides_weights(one, shape) for one in traced.eqns):
             return super().advance(state, key, data, start, stop)
 
         def turned(leaves: list[Array], turn: Callable[[Array], Array] = jnp.transpose) -> list[Array]:

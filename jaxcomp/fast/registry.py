@@ -55,7 +55,8 @@ def fast_path(
 
 def accelerated(model: M, data: Any = None) -> M:
     """The same model, with every fast path that holds for its class, this data and the device."""
-    plain, is_cpu = getattr(model, "plain_class", type(model)), machine.platform() == "cpu"
+    plain: Any = getattr(model, "plain_class", type(model))
+    is_cpu = machine.platform() == "cpu"
     paths = (path for path in _paths_for(plain) if (is_cpu or not path.cpu_only) and path.suits(model, data))
     return recast(model, with_paths(plain, tuple(paths), is_cpu))
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 import pandas as pd
 
-GAPS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+MISSING_WORDS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 
 # Spreadsheets run a cell that starts like this; an apostrophe in front keeps it text.
 FORMULA = r"'*\s*[=+\-@]"
@@ -42,11 +42,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def as_text(cells: pd.Series, gaps: Collection[str]) -> pd.Series:
-    """Text without the blanks around it, each accent in one spelling, and gaps as NaN."""
+def as_text(cells: pd.Series, missing_words: Collection[str]) -> pd.Series:
+    """Text without the blanks around it, each accent in one spelling, and missing values as NaN."""
     distinct = pd.Series(cells.dropna().unique())
     text = distinct.astype(str).str.strip().str.normalize("NFC")
-    text = text.where(~text.isin(gaps)).str.replace(f"^'({FORMULA})", r"\1", regex=True)
+    text = text.where(~text.isin(missing_words)).str.replace(f"^'({FORMULA})", r"\1", regex=True)
     return cells.map(pd.Series(text.array, index=distinct)).astype(text.dtype)
 
 
@@ -74,7 +74,7 @@ def as_numbers(text: pd.Series, mark: str | None, *, told: bool) -> pd.Series | 
     strays = [cell for cell in distinct if not _NUMBER[point].fullmatch(cell)]
     if strays:
         raise ValueError(
-            f"{_place(filled, strays)} among numbers; correct it, read it as a gap with "
+            f"{_place(filled, strays)} among numbers; correct it, read it as missing with "
             f"--missing {strays[0]!r}, or read the column as text with --text {text.name!r}"
         )
     grouped = [c for c in numbers if _THOUSAND_OR_FRACTION.fullmatch(c) and point not in c]

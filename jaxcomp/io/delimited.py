@@ -55,7 +55,7 @@ def read_delimited(
     decimal: str | None,
     header: bool | None,
     skip: int,
-    gaps: Collection[str],
+    missing_words: Collection[str],
     text: Collection[str],
     verbatim: bool,
 ) -> Cells:
@@ -66,7 +66,7 @@ def read_delimited(
     blank = next((place for place, line in enumerate(lines) if line.strip()), 0)
     rows = islice(split_rows(lines, separator), blank + SAMPLE_ROWS)
     sample = [[cell.strip() for cell in row] for row in rows]
-    layout = find_layout(sample, header, gaps)
+    layout = find_layout(sample, header, missing_words)
     if layout.names is not None and len(layout.names) != layout.width:
         raise _ragged(layout.title_rows + 1, len(layout.names), layout.width)
     names = column_names(layout.names or [""] * layout.width)
@@ -79,8 +79,8 @@ def read_delimited(
         pass
     body = lines[reader.line_num :]  # a quoted cell may span lines, so rows are not lines
     if verbatim:
-        numeric, gaps = set(), [""]
-    frame, empty = _parse(body, separator, layout, names, numeric, decimal, gaps)
+        numeric, missing_words = set(), [""]
+    frame, empty = _parse(body, separator, layout, names, numeric, decimal, missing_words)
 
     cells = Cells(frame.drop(index=list(empty)), named=layout.names is not None, decimal=decimal)
     if any(map(any, sample[: layout.title_rows])):
@@ -102,7 +102,7 @@ def _parse(
     names: list[str],
     numeric: set[str],
     decimal: str | None,
-    gaps: Collection[str],
+    missing_words: Collection[str],
 ) -> tuple[pd.DataFrame, dict[int, int]]:
     """The rows below the header, and for the number of each empty one, how many cells it has."""
     if not any(map(str.strip, body)):
@@ -121,7 +121,7 @@ def _parse(
                 index_col=False,
                 dtype={name: str for name in names if name not in numeric},
                 decimal=decimal or ".",
-                na_values=list(gaps),
+                na_values=list(missing_words),
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,

@@ -39,7 +39,7 @@ def find_separator(lines: list[str], separator: str | None) -> tuple[list[str], 
     sample += islice((line for line in lines[SAMPLE_ROWS:] if "\t\t" in line), SAMPLE_ROWS)
     best = max(SEPARATORS, key=lambda mark: _agreement(sample, mark))
     agreeing = _agreement(sample, best)
-    # Wide gaps come first, so that single blanks may stand inside names.
+    # Runs of blanks come first, so that single blanks may stand inside names.
     marks = " " if _single_blanks_part_numbers(sample[len(sample) // 2 :]) else "\t "
     blank = max(marks, key=lambda mark: _agreement(_close_up(sample, mark), mark))
     blank_agreeing = _agreement(_close_up(sample, blank), blank)
@@ -55,7 +55,7 @@ def find_separator(lines: list[str], separator: str | None) -> tuple[list[str], 
     return lines, best if agreeing else ","
 
 
-def find_layout(rows: list[Row], header: bool | None, gaps: Collection[str]) -> Layout:
+def find_layout(rows: list[Row], header: bool | None, missing_words: Collection[str]) -> Layout:
     """Tell title, header and data apart in the first rows of a table."""
     filled = {place: row for place, row in enumerate(rows) if any(row)}
     if not filled:
@@ -65,11 +65,11 @@ def find_layout(rows: list[Row], header: bool | None, gaps: Collection[str]) -> 
     body = [row for row in filled.values() if len(row) == width]
     lower = body[len(body) // 2 :]
     used = [column for column in range(width) if any(row[column] for row in lower)]
-    numeric = frozenset(c for c in used if _mainly_numbers([row[c] for row in lower], gaps))
+    numeric = frozenset(c for c in used if _mainly_numbers([row[c] for row in lower], missing_words))
 
     def count(row: Row) -> tuple[int, int]:
         """How many numbers and how many words a row has where numbers belong."""
-        cells = [cell for c, cell in enumerate(row) if c in numeric and cell not in gaps]
+        cells = [cell for c, cell in enumerate(row) if c in numeric and cell not in missing_words]
         numbers = sum(map(is_number, cells))
         return numbers, len(cells) - numbers
 
@@ -174,8 +174,8 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _mainly_numbers(cells: Row, gaps: Collection[str]) -> bool:
-    present = [cell for cell in cells if cell not in gaps]
+def _mainly_numbers(cells: Row, missing_words: Collection[str]) -> bool:
+    present = [cell for cell in cells if cell not in missing_words]
     return bool(present) and 2 * sum(map(is_number, present)) >= len(present)
 
 

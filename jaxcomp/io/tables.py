@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcomp.data.names import listing
-from jaxcomp.io.cells import FORMULA, GAPS, as_numbers, as_text, is_number, near_twins
+from jaxcomp.io.cells import FORMULA, MISSING_WORDS, as_numbers, as_text, is_number, near_twins
 from jaxcomp.io.delimited import Cells, column_names, read_delimited, text_columns
 from jaxcomp.io.errors import naming_file
 from jaxcomp.io.som_pak import is_som_pak, read_lrn, read_som_pak
@@ -37,7 +37,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Read delimited text, `.xlsx`, `.npy`, SOM_PAK `.dat` or ESOM `.lrn`.
 
-    Each column comes back as numbers or as text, with NaN for gaps. An unnamed first column
+    Each column comes back as numbers or as text, with NaN for missing values. An unnamed first column
     becomes the index. What is left as None is worked out from the file; where the file is
     ambiguous, a ValueError names the option that settles it.
 
@@ -49,11 +49,11 @@ def read_table(
         skip: Lines to leave out at the top.
         sheet: The name of a workbook's sheet.
         encoding: The encoding of a text file.
-        missing: Words that mean a gap, besides empty cells, NA, N/A, NaN and null.
+        missing: Words that mean a missing value, besides empty cells, NA, N/A, NaN and null.
         text: Columns to keep as text even if they hold numbers.
         strays: With "keep", a numeric column with a stray word comes back as text, and
             `attrs["problems"]` maps its name to the message that would have been raised.
-        verbatim: Give the same rows and columns as text, as they were typed. Only empty cells are gaps.
+        verbatim: Give the same rows and columns as text, as they were typed. Only empty cells are missing.
 
     Returns:
         The table. `attrs["notes"]` lists what was skipped or looks like a slip, `attrs["named"]`
@@ -68,7 +68,7 @@ def read_table(
         raise ValueError(f"the decimal mark must be . or , and not {decimal!r}")
     if skip < 0:
         raise ValueError(f"skip must be at least 0, not {skip}")
-    gaps = {*GAPS, *([missing] if isinstance(missing, str) else missing)}
+    missing_words = {*MISSING_WORDS, *([missing] if isinstance(missing, str) else missing)}
     text = [text] if isinstance(text, str) else text
 
     with naming_file(path):
@@ -91,11 +91,11 @@ def read_table(
                     decimal=decimal,
                     header=header,
                     skip=skip,
-                    gaps=gaps,
+                    missing_words=missing_words,
                     text=text,
                     verbatim=verbatim,
                 )
-        table = typed_table(cells, gaps, decimal, text)
+        table = typed_table(cells, missing_words, decimal, text)
     if verbatim:
         for name in table.columns:
             table[name] = as_text(cells.frame[name], [""]).array[: len(table)]
@@ -133,7 +133,7 @@ def write_table(table: pd.DataFrame, target: str | PathLike[str] | TextIO) -> No
 
 def typed_table(
     cells: Cells,
-    gaps: Collection[str] = GAPS,
+    missing_words: Collection[str] = MISSING_WORDS,
     decimal: str | None = None,
     text: Collection[str] = (),
 ) -> pd.DataFrame:
@@ -145,7 +145,7 @@ def typed_table(
     for name in cells.frame.columns:
         column = cells.frame[name]
         if name in as_is or column.dtype.kind not in "iuf":
-            column, numbers = as_text(column, gaps), None
+            column, numbers = as_text(column, missing_words), None
             if name not in as_is:
                 try:
                     numbers = as_numbers(column, decimal or cells.decimal, told=bool(decimal))
@@ -163,7 +163,9 @@ def typed_table(
     table = pd.DataFrame(columns).reset_index(drop=True)
     if _ends_with_totals(table):
         notes.append(f"left out row {cells.frame.index[-1]}, which holds the totals")
-        return typed_table(replace(cells, frame=cells.frame[:-1], notes=notes[-1:] + cells.notes), gaps, decimal, text)
+        return typed_table(
+            replace(cells, frame=cells.frame[:-1], notes=notes[-1:] + cells.notes), missing_words, decimal, text
+        )
     if cells.key is not None and table[cells.key].is_unique and len(columns) > 1:
         table = table.set_index(cells.key)
         table.index.name = "id" if re.fullmatch(r"column \d+|Unnamed: 0", cells.key) else cells.key
@@ -200,7 +202,7 @@ def _read_array(path: Path) -> Cells:
 
 
 def _sheet_as_text(path: Path, sheet: str | None) -> str:
-    """A sheet as CSV, so that titles, headers and gaps are found as in any other table."""
+    """A sheet as CSV, so that titles, headers and missing values are found as in any other table."""
     try:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (BadZipFile, KeyError):

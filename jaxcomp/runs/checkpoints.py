@@ -127,7 +127,7 @@ class Checkpoint:
 def checkpointing(
     path: str | os.PathLike | None, kind: str, jobs: Sequence[Job], planner: Planner, options: dict[str, Any]
 ) -> Iterator[Callable[[], None]]:
-    """Resume the jobs, yield a function that saves them when due, and save them however the block is left."""
+    """Resume the jobs, yield a function that saves them when due, and save them however the `with` is left."""
     if path is None:
         yield lambda: None
         return

@@ -16,7 +16,7 @@ from jaxcomp.core.model import Model
 from jaxcomp.core.sampling import key_from
 
 
-def training_key(key: Array) -> PRNGKeyArray:
+def training_key(key: Array | np.ndarray) -> PRNGKeyArray:
     """Training draws other numbers than the start did."""
     return key_from(key + np.array([1, 0], np.uint32))
 

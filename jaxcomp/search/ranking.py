@@ -19,7 +19,7 @@ from jaxcomp.core.distances import (
     unit_length,
 )
 from jaxcomp.core.elements import get, put
-from jaxcomp.core.loops import when
+from jaxcomp.core.loops import repeat, when
 from jaxcomp.hints import barrier, one_kernel
 from jaxcomp.host import machine
 from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
@@ -68,12 +68,8 @@ def likely_units(
     metric = distance == "euclidean" or (distance == "cosine" and not missing)
     searcher = _by_products if metric and x.shape[1] > _MOST_DIRECT else _by_definition
     search = searcher(padded, barred, count, distance, missing)
-    size = min(
-        len(x),
-        _tile_rows(
-            len(padded) * (x.shape[1] if callable(distance) else 1), used is None and x.shape[1] > _MOST_ON_ONE_CORE
-        ),
-    )
+    all_cores = used is None and x.shape[1] > _MOST_ON_ONE_CORE
+    size = min(len(x), _tile_rows(len(padded) * (x.shape[1] if callable(distance) else 1), all_cores))
 
     def add_tile(index: Array, results: Any) -> Any:
         # The last tile overlaps the one before it, since both slices are clamped alike.
@@ -183,15 +179,12 @@ def search_again(
     def redo(row: Array, found: Array) -> Array:
         distances = distance_between(get(x, row), weights, distance, missing)
         distances = distances if live is None else jnp.where(live, distances, jnp.inf)
-        return put(
-            found, row, jnp.resize(jax.lax.top_k(-distances, min(found.shape[1], len(weights)))[1], found.shape[1])
-        )
+        best = jax.lax.top_k(-distances, min(found.shape[1], len(weights)))[1]
+        return put(found, row, jnp.resize(best, found.shape[1:]))
 
     def some_in_doubt(found: Array) -> Array:
         # A row that lies on its unit, as after a start from samples, cannot have a better one.
         again = doubtful & (jnp.abs(x - get(weights, found[:, -1])) > 4 * jnp.finfo(x.dtype).eps * jnp.abs(x)).any(1)
-        return jax.lax.fori_loop(
-            0, len(x), lambda row, found: when(get(again, row), lambda f: redo(row, f), found), found
-        )
+        return repeat(0, len(x), lambda row, found: when(get(again, row), functools.partial(redo, row), found), found)
 
     return list(jax.lax.cond(doubtful.any(), some_in_doubt, lambda found: found, jnp.stack(found, axis=1)).T)

@@ -32,7 +32,7 @@ def choose(tmp_path):
 
 def test_says_what_it_used_and_what_it_left_out(choose, capsys):
     with pytest.warns(UserWarning, match="left out: 1 empty row, No 3"):
-        chosen = choose(gaps=True, optional_targets=True)
+        chosen = choose(allows_missing=True, optional_targets=True)
     assert list(chosen.features) == ["Body Mass", "height", "color"]
     assert list(chosen.features.index) == list(chosen.targets.index) == [0, 1, 3, 4, 5]
     used, left_out = capsys.readouterr().out.splitlines()
@@ -42,7 +42,7 @@ def test_says_what_it_used_and_what_it_left_out(choose, capsys):
 
 def test_a_model_without_gaps_gets_whole_rows(choose):
     assert list(choose().features.index) == [0, 4, 5]
-    with pytest.raises(ValueError, match="'notes' has the most gaps"):
+    with pytest.raises(ValueError, match="'notes' has the most missing values"):
         choose("--columns", "height", "notes")
 
 

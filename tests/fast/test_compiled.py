@@ -40,10 +40,12 @@ def test_a_loop_outside_a_kernel_is_caught():
 
 
 @pytest.mark.parametrize(
-    "model", [jc.SOM((30, 30)), jc.NeuralGas(300), jc.GrowingNeuralGas(300)], ids=lambda model: type(model).__name__
+    "model",
+    [jc.SOM((30, 30)), jc.NeuralGas(300), jc.GrowingNeuralGas(300), jc.TSPRing()],
+    ids=lambda model: type(model).__name__,
 )
 def test_the_loop_over_samples_is_one_kernel(model):
-    """Only the loop over blocks of samples may be left to XLA's runtime."""
+    """Only the loop over blocks of samples, or over passes, may be left to XLA's runtime."""
     assert dispatched_loops(compiled_advance(model, X)) <= 1
 
 

@@ -230,7 +230,7 @@ class LISSOM(Model):
         return scores | {"active_share": jnp.mean(state.activity > 0, dtype=float)}
 
     def answer(self, state: LISSOMState, x: Any, encoding: None) -> Any:
-        images = x if is_traced(x) else finite_array(x, "the input")
+        images: Any = x if is_traced(x) else finite_array(x, "the input")
         if images.shape[-2:] != self.retina:
             raise ValueError(f"the retina has shape {self.retina}, but the input has shape {images.shape}")
         return self.predict(state, images.reshape(-1, *self.retina)).reshape(*images.shape[:-2], *self.shape)

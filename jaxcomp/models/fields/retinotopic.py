@@ -132,7 +132,7 @@ class RetinotopicMap(Model):
 
         def similarity(offset: Array) -> Array:
             """The mean product of the prototypes of two columns that lie so far apart along either axis."""
-            total, pairs = 0.0, 0
+            total, pairs = jnp.zeros(()), jnp.zeros((), int)
             for sheet in (weights, weights.swapaxes(0, 1)):
                 has_partner = (jnp.arange(len(sheet), dtype=jnp.int32) >= offset)[:, None, None]
                 total += jnp.where(has_partner, sheet * jnp.roll(sheet, offset, 0), 0).sum()

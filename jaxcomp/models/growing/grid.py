@@ -123,8 +123,8 @@ class GrowingGrid(LatticeModel):
         return rate * pull("gaussian", jnp.square(down + across), self.radius)
 
     def rate_at(self, state: GridState, t: Array) -> Array:
-        tuned = jnp.where(state.growing, 0, progress_at(t - state.since, self.duration - state.since))
-        return self.rate * jnp.exp(tuned * jnp.log(self.final_rate / self.rate))
+        progress = jnp.where(state.growing, 0, progress_at(t - state.since, self.duration - state.since))
+        return self.rate * jnp.exp(progress * jnp.log(self.final_rate / self.rate))
 
     def grown(self, state: GridState, t: Array) -> GridState:
         """The state before step `t`: with a new row or column if one is due and fits, or else at the end of growth."""

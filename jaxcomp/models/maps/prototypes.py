@@ -148,9 +148,9 @@ class PrototypeModel(Model):
 
     def export(self, state: Any, encoding: Encoding) -> Any:
         weights = encoding.x.decode(state.weights)
-        return (
-            state._replace(weights=weights) if isinstance(state, tuple) else dataclasses.replace(state, weights=weights)
-        )
+        if hasattr(state, "_replace"):
+            return state._replace(weights=weights)
+        return dataclasses.replace(state, weights=weights)
 
 
 class LatticeModel(PrototypeModel):

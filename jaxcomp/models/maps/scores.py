@@ -35,7 +35,7 @@ class Matches(NamedTuple):
     def mean(self, values: Array) -> Array:
         return weighted_mean(values, self.weights)
 
-    def count(self, cells: Int[Array, " rows"], size: int) -> Array:
+    def tally(self, cells: Int[Array, " rows"], size: int) -> Array:
         """The total weight of the rows in each cell, as integers if they have no sample weights."""
         counted = self.weights.astype(jnp.int32) if self.rows.weight is None else self.weights
         return jnp.zeros(size, counted.dtype).at[cells].add(counted, mode="drop", wrap_negative_indices=False)
@@ -44,7 +44,7 @@ class Matches(NamedTuple):
 def usage_scores(matches: Matches, units: int, live: Array | None) -> Metrics:
     """Quantization error, dead units and purity, with each unit's hits and each row's distance to its winner."""
     rows, winners = matches.rows, matches.units[:, 0]
-    hits = matches.count(winners, units)
+    hits = matches.tally(winners, units)
     scores = {
         "quantization_error": matches.mean(matches.distances[:, 0]),
         "dead_units": jnp.count_nonzero(hits == 0 if live is None else (hits == 0) & live),
@@ -55,7 +55,7 @@ def usage_scores(matches: Matches, units: int, live: Array | None) -> Metrics:
     if rows.classes is None or rows.y is None:
         return scores
     columns = rows.classes + 1  # The last takes the rows that have no label.
-    class_hits = matches.count(winners * columns + rows.y, units * columns).reshape(units, columns)[:, :-1]
+    class_hits = matches.tally(winners * columns + rows.y, units * columns).reshape(units, columns)[:, :-1]
     return scores | {"purity": purity(class_hits.astype(float)), "class_hits": class_hits}
 
 
@@ -80,7 +80,7 @@ def lattice_scores(matches: Matches, weights: Array, neighbors: Neighbors, dista
     }
 
 
-def distortion(matches: Matches, weights: Array, smoothed: Callable[[Array], Array]) -> Array:
+def distortion(matches: Matches, weights: Any, smoothed: Callable[[Array], Array]) -> Array:
     """The mean over rows of `sum_k h(k, winner) |x - w_k|^2`, where `smoothed(v)[j] = sum_k h(k, j) v[k]`.
 
     With `r = x - w_winner` and `d_k = w_winner - w_k`, a row's sum is `|r|^2 sum h + 2 r . sum h d + sum h |d|^2`.

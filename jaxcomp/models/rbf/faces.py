@@ -190,8 +190,8 @@ def _resampling(old: int, new: int) -> Float[np.ndarray, "new old"]:
 
 def _shrunk_table(dataset: Dataset, size: int) -> tuple[Any, Encoding, Any]:
     rows, encoding, validation = dataset.table(center=False, target="classification")
-    rows, held_out = (some and Rows(shrunk(np.asarray(some.x), encoding, size), some.y) for some in (rows, validation))
-    return rows, encoding, held_out
+    small = [some and Rows(shrunk(np.asarray(some.x), encoding, size), some.y) for some in (rows, validation)]
+    return small[0], encoding, small[1]
 
 
 def _normalized(x: Array) -> Array:

@@ -43,7 +43,7 @@ class FixedUnitsRBF(RBFModel):
     def with_defaults(self, rows: Rows) -> Any:
         model = super().with_defaults(rows)
         if model.solves:
-            outputs = self.classes or math.prod(np.shape(rows.y)[1:])  # type: ignore[arg-type]
+            outputs = self.classes or math.prod(np.shape(rows.y)[1:])
             require_memory(_MATRICES * 8 * (model.units + outputs) ** 2, f"a solve for {model.units:,} centers")
         return model
 

@@ -7,7 +7,7 @@ from jaxcomp.testing import Case
 
 rng = np.random.default_rng(0)
 narrow, wide = rng.normal(size=(60, 3)), rng.normal(size=(60, 70))
-gappy = np.where(rng.random(narrow.shape) < [0, 0.2, 0.2], np.nan, narrow)
+incomplete = np.where(rng.random(narrow.shape) < [0, 0.2, 0.2], np.nan, narrow)
 weight = rng.integers(0, 4, 60)
 
 
@@ -48,10 +48,10 @@ def lvq_step(model, state, sample, t):
 
 
 CASES = [
-    Case(jc.SOM((4, 5), steps=1100), gappy, som_step, options={"sample_weight": weight}),
+    Case(jc.SOM((4, 5), steps=1100), incomplete, som_step, options={"sample_weight": weight}),
     Case(jc.SOM((4, 5), steps=75), wide, som_step, name="by-products"),
-    Case(jc.BatchSOM((4, 5), epochs=6, start="random"), gappy, batch_step, options={"sample_weight": weight}),
+    Case(jc.BatchSOM((4, 5), epochs=6, start="random"), incomplete, batch_step, options={"sample_weight": weight}),
     Case(jc.BatchSOM((4, 5), epochs=2, start="random"), rng.normal(size=(5400, 2)), name="in-pages"),
-    Case(jc.Competitive(20, steps=50), gappy, competitive_step),
-    Case(jc.LVQ(10, jc.Exponential(0.1, 0.01), 50), (gappy, narrow[:, 0] > 0), lvq_step),
+    Case(jc.Competitive(20, steps=50), incomplete, competitive_step),
+    Case(jc.LVQ(10, jc.Exponential(0.1, 0.01), 50), (incomplete, narrow[:, 0] > 0), lvq_step),
 ]
