@@ -74,6 +74,26 @@ def barrier(values: T) -> T:
     return (own_call(stop_fusion) if _in_kernel.get() and _is_old_cpu() else stop_fusion)(values)
 
 
+def compiler_options(stage: str) -> dict[str, Any]:
+    """XLA's options for one of the driver's stages. Only an outermost `jit` can take them."""
+    # With AVX-512, XLA fills only half of each register unless asked, and an online map takes half as long again.
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if stage == "measure":
+        # XLA hands sums to a library, which is slower than its own loops for the short ones in metrics.
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    return {name: value for name, value in options.items() if _is_option(name, value)}
+
+
+@functools.cache
+def _is_option(name: str, value: Any) -> bool:
+    """XLA may drop any option, and then refuses it."""
+    try:
+        jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
 def _is_old_cpu() -> bool:
     """JAX 0.10, the last for Python 3.11, and 0.11 need more help to compile a loop well."""
     return jax.__version_info__ < (0, 12) and jax.default_backend() == "cpu"

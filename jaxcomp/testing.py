@@ -99,23 +99,28 @@ def step_is_pure_and_matches_every_fast_path(case: Case) -> None:
                 if isinstance(expected, dict) and not isinstance(after, dict):
                     after = {field: getattr(after, field) for field in expected}
                 _assert_close(after, expected, case.tolerance)
-        for paths in [(), *((path,) for path in accelerated(model, data).fast_paths)]:
-            one = _with_only(paths, model)
-            for stage, state, bounds in _stages_to_check(start, end, steps):
-                expected = (end, model.done(end)) if bounds else jax.jit(stage)(model, key, state, data)
-                if stage.__name__ in one.on_host:
-                    _assert_close(stage(one, key, state, data, *bounds), expected, case.tolerance)
-                elif bounds or stage is stages.init:
-                    _assert_close(jax.jit(stage)(one, key, state, data, *bounds), expected, case.tolerance)
+        _assert_paths_match(model, key, data, start, end, case.tolerance)
 
 
-def _stages_to_check(start: Any, end: Any, steps: int) -> list[tuple[Any, Any, tuple[int, ...]]]:
-    return [
-        (stages.init, None, ()),
-        (stages.advance, start, (0, steps)),
-        (stages.finish, end, ()),
-        (stages.measure, end, ()),
-    ]
+def _assert_paths_match(model: Any, key: Any, data: Any, start: Any, end: Any, tolerance: float) -> None:
+    """Hold the plain loop, and then each fast path alone, against the plain stages and the state at the `end`."""
+    inputs = {stages.init: (None, data), stages.advance: (start, data, 0, int(model.duration))}
+    inputs |= dict.fromkeys((stages.finish, stages.measure), (end, data))
+    programs = set()  # A path leaves most stages as they were, and compiling those again would be slow.
+    for paths in [(), *((path,) for path in accelerated(model, data).fast_paths)]:
+        one = _with_only(paths, model)
+        for stage, arguments in inputs.items():
+            if stage.__name__ in one.on_host:
+                actual = stage(one, key, *arguments)
+            elif stage in (stages.finish, stages.measure):
+                continue
+            else:
+                if (program := jax.jit(stage).lower(one, key, *arguments).as_text()) in programs:
+                    continue
+                programs.add(program)
+                actual = jax.jit(stage)(one, key, *arguments)
+            plain = (end, model.done(end)) if stage is stages.advance else jax.jit(stage)(model, key, *arguments)
+            _assert_close(actual, plain, tolerance)
 
 
 def every_override_runs(case: Case) -> None:

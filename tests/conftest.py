@@ -34,6 +34,14 @@ def closed_figures():
 
 
 @pytest.fixture
+def quick_compiler():
+    """Halves the time to compile, for tests of many small programs whose speed and last bits do not matter."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
 def compilations():
     """A list that gains the name of each function that is compiled."""
     names = []

@@ -15,7 +15,7 @@ FRAME = pd.DataFrame(X, columns=list("abcde"))
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [RBFRegressor, RBFClassifier, SOMTransformer, SOMClusterer, SOMClassifier])
-def test_passes_scikit_learns_own_checks(estimator):
+def test_passes_scikit_learns_own_checks(estimator, quick_compiler):
     check_estimator(estimator())
 
 

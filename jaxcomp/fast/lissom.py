@@ -54,6 +54,8 @@ class SparseLISSOM(LISSOM):
 
 @fast_path("init", "step", "settle", "learn", "fire", "done", cpu_only=True, suits=_fits_one_kernel)
 class KernelLISSOM(LISSOM):
+    _visit = SparseLISSOM._visit  # JAX 0.10 cannot put sums for all units at once into a kernel.
+
     def advance(self, state: LISSOMState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> LISSOMState:
         return each_sample(self.step, state, lambda t: (self.draw(key, data, t), t), start, stop)
 

@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from jaxcomp.core.elements import get, put
-from jaxcomp.hints import loop_of_calls, own_call
+from jaxcomp.hints import compiler_options, loop_of_calls, own_call
 from jaxcomp.host import machine
 from jaxcomp.host.machine import cores, memory, usable_devices
 
@@ -76,18 +76,7 @@ def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: in
         runs, whole = PartitionSpec("runs"), PartitionSpec()
         specs: Any = {"in_specs": (runs, whole, whole), "out_specs": runs}
         batched = jax.shard_map(batched, mesh=_mesh(shards), check_vma=False, **specs)
-    return jax.jit(batched, compiler_options=_widest_vectors())
-
-
-@functools.cache
-def _widest_vectors() -> dict[str, int]:
-    """With AVX-512, XLA fills only half of each register unless asked, and an online map takes half as long again."""
-    options = {"xla_cpu_prefer_vector_width": 512}
-    try:
-        jax.jit(lambda: None, compiler_options=options).lower().compile()
-    except jax.errors.JaxRuntimeError:  # XLA may drop any option, and then refuses it.
-        return {}
-    return options
+    return jax.jit(batched, compiler_options=compiler_options(stage.__name__))
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxcomp as jc
+from jaxcomp import testing
 from jaxcomp.data.dataset import split_pair
 from jaxcomp.fast.batch import StreamedBatchSOM
 from jaxcomp.fast.registry import FAST_PATHS, accelerated
@@ -30,13 +31,16 @@ def name_of(case):
 
 
 CASES = all_cases()
+IN_FLOAT64 = (testing.train_and_measure_match_fit, testing.runs_under_vmap_match_runs_alone)
 FACES = Case(jc.FaceUnitRBF(size=4), (np.random.default_rng(0).random((40, 9, 7)), np.arange(40) % 2), name="shrunk")
 PREDICTING = [case for case in [*CASES, FACES] if not isinstance(case.model, jc.TSPRing | jc.NeuralField)]
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
 @pytest.mark.parametrize("case", CASES, ids=name_of)
-def test_contract(case, check):
+def test_contract(case, check, request):
+    if check in IN_FLOAT64:
+        request.getfixturevalue("quick_compiler")
     check(case)
 
 

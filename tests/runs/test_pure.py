@@ -36,7 +36,7 @@ def test_traced_rows_may_have_missing_values():
 
 
 @pytest.mark.parametrize("case", SMOOTH, ids=name_of)
-def test_reverse_mode_gradients_match_finite_differences(case):
+def test_reverse_mode_gradients_match_finite_differences(case, quick_compiler):
     """Along one random direction through every float of the model and the data, but for the counts of steps."""
     with jax.enable_x64(True):
         model, data, *_ = case.prepared()
