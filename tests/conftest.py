@@ -36,9 +36,10 @@ def closed_figures():
 @pytest.fixture
 def quick_compiler():
     """Halves the time to compile, for tests of many small programs whose speed and last bits do not matter."""
+    before = jax.config.values["jax_disable_most_optimizations"]
     jax.config.update("jax_disable_most_optimizations", True)
     yield
-    jax.config.update("jax_disable_most_optimizations", False)
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture
