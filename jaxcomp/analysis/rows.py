@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxcomp.analysis import clustering
-from jaxcomp.analysis.labels import classes_of, has_labels, unit_labels
+from jaxcomp.analysis.labels import class_votes, classes_of, has_labels, unit_labels
 from jaxcomp.analysis.maps import lattice_of
 from jaxcomp.analysis.units import measured, place, unit_masses
 from jaxcomp.data.columns import is_frame
@@ -70,23 +70,26 @@ def impute(run: Run, x: Any) -> Any:
 
 
 def describe(run: Run, x: Any, clusters: Any = None) -> "pd.DataFrame":
-    """A row for each row of `x`: `unit`, lattice coordinates, `cluster`, `label`, `distance` and its `percentile`.
+    """A row for each row of `x`: `unit`, lattice coordinates, `cluster`, labels, `distance` and its `percentile`.
 
+    `label` is the winner's, and is missing if the winner has none. `nearest_label` is that of `classify`.
     Columns that the run cannot fill are absent, and a row with no value is all NaN. The coordinates are `row` and
     `column` on two axes, and otherwise `axis_0` and so on. `clusters` is their number, or each unit's cluster.
 
     >>> import jaxcomp as jc
     >>> run = jc.fit(jc.SOM(shape=(1, 2), start=[[0], [9]], steps=0), [[1], [7]], labels=["a", "b"])
     >>> describe(run, [[8]])
-       unit  row  column  cluster label  distance  percentile
-    0     1    0       1        1     b       1.0        50.0
+       unit  row  column  cluster label nearest_label  distance  percentile
+    0     1    0       1        1     b             b       1.0        50.0
     """
     import pandas as pd
 
     placed = place(run, x)
     table = _unit_table(run, clusters).iloc[placed.units].reset_index(drop=True).astype("Int64")
     if has_labels(run):
-        table["label"] = pd.array(classes_of(run, placed))
+        nearest_labels = pd.Series(pd.array(classes_of(run, placed)))
+        table["label"] = nearest_labels.where(class_votes(run).any(axis=1)[placed.units])
+        table["nearest_label"] = nearest_labels
     table["distance"] = placed.distances
     if "distance_quantiles" in run.details:
         table["percentile"] = _percentiles(run, placed.distances)

@@ -46,8 +46,9 @@ def sweep_prototypes(
     labels = chosen.targets.iloc[:, 0] if chosen.targets.shape[1] else None
     options: dict[str, Any] = {"labels": labels, "scale": not arguments.no_scale}
     notes = chosen.notes | {"clusters": arguments.clusters}
+    tables = ["rows.csv", "units.csv", *["imputed.csv"] * arguments.impute]
 
-    with swept(arguments, build, chosen.features, axes, notes=notes, **options) as (_, best, folder):
+    with swept(arguments, build, chosen.features, axes, tables=tables, notes=notes, **options) as (_, best, folder):
         clusters = analysis.clusters(best, arguments.clusters)
         sizes = np.bincount(clusters, analysis.hits(best)).astype(int)
         print(f"Rows in each cluster of the best run: {listing(sizes)}")

@@ -20,7 +20,6 @@ from jaxcomp.runs.results import Sweep
 from jaxcomp.runs.run import VALIDATION, Run
 
 _SHOWN_RUNS, _SHOWN_METRICS = 8, 5
-_REPLACEMENT_FILE = "run.new.npz"
 
 
 class Outcome(NamedTuple):
@@ -38,12 +37,14 @@ def swept(
     data: Any,
     axes: Mapping[str, Sequence[Any]],
     *,
+    tables: Sequence[str] = (),
     notes: dict[str, Any] | None = None,
     **options: Any,
 ) -> Iterator[Outcome]:
     """Sweep `axes` by the seeds, print the best runs and write the common files; the body writes the command's own.
 
-    `notes` go to the folder's record, for `predict`. `options` go to `sweep`.
+    `tables` are the files that the body will write and that could be an input, so that a clash is refused before
+    training. `notes` go to the folder's record, for `predict`. `options` go to `sweep`.
     """
     if arguments.seeds < 1:
         raise ValueError(f"--seeds must be at least 1, got {arguments.seeds}")
@@ -56,47 +57,44 @@ def swept(
     if arguments.every is not None:
         options["every"] = arguments.every
     source = data if k is None else folds(data, k)
-    folder = None if arguments.out is None else Folder(arguments.out, arguments.overwrite)
+    inputs = filter(None, (arguments.file, getattr(arguments, "optimum", None)))
+    folder = None if arguments.out is None else Folder(arguments.out, arguments.overwrite, inputs)
 
-    with contextlib.nullcontext() if folder is None else only_writer(folder.root / "results"):
+    with contextlib.ExitStack() as stack:
+        if folder is not None:
+            folder.check([*tables, "runs.csv", *["history.csv"] * ("every" in options)])
+            stack.enter_context(only_writer(folder.root / "results"))
+            stack.enter_context(folder.renewed(arguments.words, metric=arguments.metric, **(notes or {})))
         runs = _sweep_into(folder, build, source, points, options)
         best = runs.best(arguments.metric)
         _print_table(runs, arguments.metric, by_setting=k is not None)
         if k is not None:
             best = sweep(build, data, [runs.best_point(arguments.metric)], seed=arguments.seed, **options)[0]
-        if folder is None:
-            yield Outcome(runs, best, None)
-            print("Add --out DIR to keep the runs and draw the figures.")
-            return
-        folder.begin(arguments.words, metric=arguments.metric, **(notes or {}))
-        if k is not None:
-            best.save(folder.path(REFITTED_FILE))
-        _write_common_files(folder, runs, arguments.metric)
+        if folder is not None:
+            if k is not None:
+                best.save(folder.path(REFITTED_FILE))
+            _write_common_files(folder, runs, arguments.metric)
         yield Outcome(runs, best, folder)
+    if folder is None:
+        print("Add --out DIR to keep the runs and draw the figures.")
+    else:
         print(f"Wrote to {folder.root}: {', '.join([RESULTS_FILE, *folder.record['files']])}")
 
 
 def _sweep_into(folder: Folder | None, build: Any, data: Any, points: Any, options: dict[str, Any]) -> Sweep:
     if folder is None:
         return sweep(build, data, points, **options)
-    results, replacement = folder.root / RESULTS_FILE, folder.root / _REPLACEMENT_FILE
-    if folder.overwrite:
-        # The old results stay until the new ones are whole, and usable.
-        try:
-            runs = sweep(build, data, points, checkpoint=replacement, **options)
-        except CheckpointMismatch:
-            replacement.unlink()
-            runs = sweep(build, data, points, checkpoint=replacement, **options)
-        runs.counted()
-        replacement.replace(results)
-    else:
-        try:
-            runs = sweep(build, data, points, checkpoint=results, **options)
-        except CheckpointMismatch as error:
-            raise ValueError(f"{error}. Choose another --out, or add --overwrite.") from None
-    everything = load(results)
+    try:
+        runs = sweep(build, data, points, checkpoint=folder.checkpoint, **options)
+    except CheckpointMismatch as error:
+        if not folder.overwrite:
+            advice = "Choose another --out, or add --overwrite."
+            raise ValueError(f"{folder.root} was filled by another command: {error.difference}. {advice}") from None
+        folder.checkpoint.unlink()  # It is left from another command that did not finish.
+        runs = sweep(build, data, points, checkpoint=folder.checkpoint, **options)
+    everything = load(folder.checkpoint)
     if len(everything) > len(runs):
-        print(f"With {len(everything) - len(runs)} earlier runs from {results}.")
+        print(f"With {len(everything) - len(runs)} earlier runs from {folder.root}.")
     return everything
 
 

@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(line, flush=True)
         return line
 
-    with swept(arguments, TSPRing, cities, model_axes(arguments, TSPRing)) as (runs, best, folder):
+    tables = ["best.tour"] if points.rows is None else ["best.tour", "tour.csv"]
+    with swept(arguments, TSPRing, cities, model_axes(arguments, TSPRing), tables=tables) as (runs, best, folder):
         tour = best.state.tour
         lines = [report("Ring", tour)]
         if arguments.polish:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from jaxcomp.core.pytree import suggestion
 from jaxcomp.plot.axes import axes_or_new, literal
 from jaxcomp.runs.points import REPEATS, grouped, identity
+from jaxcomp.runs.pooling import estimate
 from jaxcomp.runs.results import Sweep
 from jaxcomp.runs.run import VALIDATION, Run
 
@@ -35,7 +36,7 @@ def heat_map(
     means = np.full((len(rows), len(columns)), np.nan)
     for group in _groups(runs.counted(), _varied(runs)):
         cell = rows[identity(group[0].labels.get(y))][0], columns[identity(group[0].labels.get(x))][0]
-        means[cell] = sign * np.fmin(sign * means[cell], sign * _scores(group, column).mean())
+        means[cell] = sign * np.fmin(sign * means[cell], sign * estimate(group, column)[0])
     ax = axes_or_new(ax, (6.4, 4.6))
     image = ax.imshow(means, cmap="viridis_r" if sign > 0 else "viridis", origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=f"mean {_words(column)}")
@@ -67,7 +68,7 @@ def curves(runs: Sweep, x: str | None = None, metric: str | None = None, *, ax: 
         ax.plot([place(run) for run in line], _scores(line, column), ".", color=color, alpha=0.4 if joined else 1)
         if joined:
             groups = sorted(_groups(line, [label]), key=lambda group: place(group[0]))
-            means = [_scores(group, column).mean() for group in groups]
+            means = [estimate(group, column)[0] for group in groups]
             ax.plot([place(group[0]) for group in groups], means, "o-", color=color, label=_title(line[0], others))
     if joined and others:
         ax.legend(fontsize="small")

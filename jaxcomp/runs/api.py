@@ -79,7 +79,7 @@ def sweep(
         every: Record the metrics in `history` every so many steps.
         snapshots: With `every`, also keep each recorded state, in `run.snapshots`.
         metrics: Your own, by name: functions `(run, data) -> float`.
-        halving: Keep only the best third of the runs at each of these shares of their length. True is 1/27, 1/9, 1/3.
+        halving: Keep only the best third of the settings at each of these shares of a run. True is 1/27, 1/9, 1/3.
         checkpoint: A file that keeps the progress. The same call continues from it, and more points extend it.
         progress: Show a bar. By default, on a terminal or in a notebook.
         distributed: After `jax.distributed.initialize`, share the runs among the processes, which must all make this

@@ -43,6 +43,13 @@ class Interval:
 class CheckpointMismatch(ValueError):
     """The checkpoint was made by another call."""
 
+    def __init__(self, path: Path, difference: str) -> None:
+        super().__init__(path, difference)
+        self.path, self.difference = path, difference
+
+    def __str__(self) -> str:
+        return f"{self.path} was made by another call: {self.difference}"
+
 
 class Checkpoint:
     """The saved progress of a call's jobs, and of any earlier jobs that the file holds."""
@@ -120,7 +127,7 @@ class Checkpoint:
             raise self._mismatch("; ".join(changes))
 
     def _mismatch(self, difference: str) -> CheckpointMismatch:
-        return CheckpointMismatch(f"{self.path} was made by another call: {difference}")
+        return CheckpointMismatch(self.path, difference)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Successive halving: at a few points of the way, all but the best third of the runs stop."""
+"""Successive halving: at a few points of the way, all but the best third of the settings stop."""
 
 import dataclasses
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxcomp.runs.jobs import Job
-from jaxcomp.runs.points import grouped
+from jaxcomp.runs.points import grouped, setting_of
 from jaxcomp.runs.results import Sweep
 
 DEFAULT_RUNGS = (1 / 27, 1 / 9, 1 / 3)
@@ -43,7 +43,12 @@ def _scores(runs: list[Any]) -> list[float]:
 
 
 def _best_third(jobs: Sequence[Job], index: int) -> list[Job]:
-    """The folds of one point stay together, or the easy folds would win."""
-    points = grouped(jobs, lambda job: job.progress.labels | {"fold": None})
-    ranked = sorted(points, key=lambda folds: sum(job.progress.rungs[index] for job in folds) / len(folds))
-    return [job for folds in ranked[: math.ceil(len(ranked) / 3)] for job in folds]
+    """The seeds and folds of a setting stay together, or lucky seeds and easy folds would win."""
+
+    def rank(repeats: list[Job]) -> tuple[float, float]:
+        """As in `best_point`: the share that diverged, and then the mean of the others."""
+        scores = [score for job in repeats if (score := job.progress.rungs[index]) < math.inf]
+        return 1 - len(scores) / len(repeats), sum(scores) / max(len(scores), 1)
+
+    ranked = sorted(grouped(jobs, lambda job: setting_of(job.progress.labels)), key=rank)
+    return [job for repeats in ranked[: math.ceil(len(ranked) / 3)] for job in repeats]

@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from jaxcomp.core.model import Goal
 from jaxcomp.core.pytree import suggestion
 from jaxcomp.runs.archive import write_archive
 from jaxcomp.runs.points import Point, grouped, setting_of
+from jaxcomp.runs.pooling import estimate
 from jaxcomp.runs.run import VALIDATION, Run
 
 if TYPE_CHECKING:
@@ -111,7 +110,8 @@ class Sweep:
         """A row for each setting, over its seeds and folds.
 
         The columns are the labels, each metric's `<metric>_mean` and standard error `<metric>_sem`, the `count` of
-        runs in them, and the number of `failures`, runs that diverged.
+        runs in them, and the number of `failures`, runs that diverged. With folds, `validation_` metrics are pooled
+        over the held-out rows, and the standard error is taken over the folds. Otherwise it is over the seeds.
         """
         metrics, rows = self.metrics, []
         counted = "finished" if any(run.status == "finished" for run in self) else "stopped"
@@ -119,7 +119,7 @@ class Sweep:
             kept = [run for run in runs if run.status == counted]
             row = setting_of(runs[0].labels)
             for metric in metrics:
-                row[f"{metric}_mean"], row[f"{metric}_sem"] = _mean_and_error(kept, metric)
+                row[f"{metric}_mean"], row[f"{metric}_sem"] = estimate(kept, metric)
             rows.append(row | {"count": len(kept), "failures": sum(run.status == "diverged" for run in runs)})
         return _frame(rows, None)
 
@@ -129,7 +129,7 @@ class Sweep:
         column, sign = self.criterion(metric, goal)
 
         def rank(runs: list[Run]) -> tuple[bool, float, float]:
-            mean = _mean_and_error([run for run in runs if run.status == status], column)[0]
+            mean = estimate([run for run in runs if run.status == status], column)[0]
             return math.isnan(mean), sum(run.status == "diverged" for run in runs) / len(runs), sign * mean
 
         return setting_of(min(self._by_setting(), key=rank)[0].labels)
@@ -144,13 +144,6 @@ class Sweep:
 
 def _value(run: Run, metric: str) -> float:
     return float(run.metrics.get(metric, math.nan))
-
-
-def _mean_and_error(runs: list[Run], metric: str) -> tuple[float, float]:
-    values = np.array([_value(run, metric) for run in runs])
-    values = values[~np.isnan(values)]
-    mean = values.mean() if len(values) else math.nan
-    return mean, values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else math.nan
 
 
 def _frame(rows: list[dict[str, Any]], columns: list[str] | None) -> "pd.DataFrame":

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from jaxcomp.core.model import Model
+from jaxcomp.data.dataset import split_pair
 from jaxcomp.runs.batches import Outcome
 from jaxcomp.runs.jobs import Job, Progress
+from jaxcomp.runs.pooling import HELD_OUT_MOMENTS, HELD_OUT_ROWS
 from jaxcomp.runs.run import VALIDATION, Run, Status
 from jaxcomp.runs.shelf import Shelf
 
@@ -63,7 +65,11 @@ class Scorer:
             if validation is not None:
                 scores = model.report(outcome.state, outcome.held_out, encoding)[1]
                 scores = model.score(state, validation, encoding) if has_own_score else scores
-                metrics |= {VALIDATION + name: value for name, value in _scalars_and_arrays(scores)[0].items()}
+                scalars, arrays = _scalars_and_arrays({VALIDATION + name: value for name, value in scores.items()})
+                metrics |= scalars
+                if "fold" in job.progress.labels:
+                    details[HELD_OUT_ROWS] = np.array([len(split_pair(job.source.dataset.validation)[0])])
+                    details |= {name: array for name, array in arrays.items() if name == HELD_OUT_MOMENTS}
             ranking = next((metrics[name] for name, goal in model.goals.items() if goal and name in metrics), 0)
             if not math.isfinite(ranking):
                 status, metrics, details = "diverged", {}, {}

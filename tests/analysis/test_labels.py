@@ -48,7 +48,7 @@ def test_a_growing_gas_is_labelled_and_keeps_its_own_clusters():
     x = np.random.default_rng(0).random((200, 2)) + 5 * (labels == "b")[:, None]
     run = jc.fit(jc.GrowingNeuralGas(max_units=10, steps=3000), x, labels=labels)
     table = analysis.describe(run, x)
-    assert list(table) == ["unit", "cluster", "label", "distance", "percentile"]
+    assert list(table) == ["unit", "cluster", "label", "nearest_label", "distance", "percentile"]
     np.testing.assert_array_equal(table["label"], labels)
     np.testing.assert_array_equal(table["cluster"], run.state.components[run.predict(x)])
 

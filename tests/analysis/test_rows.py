@@ -38,12 +38,21 @@ def test_outlier_scores_are_percentiles_of_the_training_distances():
     np.testing.assert_allclose(analysis.outlier_scores(run, new), percentileofscore(trained, fresh, "weak"), atol=0.101)
 
 
+@pytest.mark.parametrize("label", ["fault", 7, True])
+def test_a_row_gets_no_label_that_its_winner_lacks(label):
+    run = given_map((1, 3), [[0], [5], [10]], [[0], [10]], labels=[label, None])
+    table = analysis.describe(run, [[1], [5], [9]])
+    assert table["label"].isna().tolist() == [False, True, True] and table["label"][0] == label
+    assert table["nearest_label"].tolist() == analysis.classify(run, [[1], [5], [9]]).tolist() == [label] * 3
+
+
 def test_an_empty_row_is_described_by_gaps():
     run = given_map((1, 2), [[0, 0], [5, 5]], [[0, 1], [5, 5], [5, 7]], labels=[3, 4, 4])
     table = analysis.describe(run, [[np.nan, np.nan], [0, 1]])
     assert table.iloc[0].isna().all()
     assert table.iloc[1].to_dict() == {
-        "unit": 0, "row": 0, "column": 0, "cluster": 1, "label": 3, "distance": pytest.approx(1), "percentile": 66.6,
+        "unit": 0, "row": 0, "column": 0, "cluster": 1, "label": 3, "nearest_label": 3,
+        "distance": pytest.approx(1), "percentile": 66.6,
     }  # fmt: skip
     units = analysis.describe_units(run)[["hits", "label", "x1"]].to_numpy(float)
     np.testing.assert_allclose(units, [[1, 3, 0], [2, 4, 5]], atol=1e-6)

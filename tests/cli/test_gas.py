@@ -23,7 +23,7 @@ def test_the_example_comes_out_as_its_three_shapes(command, tmp_path, monkeypatc
     (tmp_path / "new.csv").write_text("y,x\n0,0\n1.2,0\n0,2.1\n0.1,0.1\n")
     code, printed, _ = command("predict", out, tmp_path / "new.csv")
     answers = pd.read_csv(io.StringIO(printed))
-    assert list(answers) == ["id", "unit", "cluster", "label", "distance", "percentile"]
+    assert list(answers) == ["id", "unit", "cluster", "label", "nearest_label", "distance", "percentile"]
     assert answers.label.tolist() == ["disc", "ring", "wave", "disc"] and answers.cluster.nunique() == 3
 
 

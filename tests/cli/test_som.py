@@ -46,7 +46,18 @@ def predict(command, folder, tmp_path):
 
 def test_som_writes_a_row_for_each_row(folder, table):
     rows = jc.read_table(folder / "rows.csv", text=["Tag"])
-    assert list(rows) == ["Tag", "unit", "row", "column", "cluster", "label", "distance", "percentile", "fruit"]
+    assert list(rows) == [
+        "Tag",
+        "unit",
+        "row",
+        "column",
+        "cluster",
+        "label",
+        "nearest_label",
+        "distance",
+        "percentile",
+        "fruit",
+    ]
     assert rows["Tag"].tolist() == table["Tag"].tolist()
     assert rows.iloc[2, 1:].isna().all()
     rows = rows.drop(index=2)

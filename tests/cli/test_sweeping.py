@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 import jaxcomp as jc
 from jaxcomp.cli.flags import add_model_flags, model_axes
 from jaxcomp.cli.folder import Folder, chosen_run
+from jaxcomp.runs.batches import Batch
 from jaxcomp.runs.checkpoints import only_writer
 
 
@@ -77,6 +79,59 @@ def test_the_users_own_files_are_kept(som, tmp_path):
     (tmp_path / "out" / "runs.csv").write_text("mine")
     assert "not a result of jaxcomp" in som()[2]
     assert (tmp_path / "out" / "runs.csv").read_text() == "mine"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "som rows.csv --out . --overwrite",
+        "som out/imputed.csv --out out --overwrite",
+        "som link.csv --out out --overwrite",
+        "tsp out/units.csv --columns a b --out out --overwrite",
+        "tsp --optimum best.tour --out . --overwrite",
+    ],
+)
+def test_no_flag_lets_a_command_replace_its_input(som, command, tmp_path, words):
+    assert som("--impute")[0] == 0
+    (tmp_path / "link.csv").symlink_to("out/imputed.csv")
+    jc.write_tour(np.arange(250), "best.tour")
+    before = contents(tmp_path)
+    code, out, error = command(*words.split())
+    assert code != 0 and "is read by this command" in error and "One run" not in out
+    assert contents(tmp_path) == before
+
+
+def test_an_input_may_lie_beside_the_results(som, command, tmp_path):
+    (tmp_path / "rows.csv").rename("imputed.csv")
+    before = contents(tmp_path)
+    assert command("som", "imputed.csv", "--shape", "2x2", "--steps", 200, "--out", ".")[0] == 0
+    assert contents(tmp_path).items() > before.items()
+
+
+@pytest.mark.parametrize("more", [(), ("--seeds", 2), ("--overwrite", "--no-scale")])
+def test_a_command_that_fails_late_leaves_the_results_and_keeps_its_training(som, tmp_path, more):
+    som()
+    before = contents(tmp_path)
+    code, _, error = som("--clusters", 50, *more)
+    assert code != 0 and "number of clusters" in error
+    after = contents(tmp_path)
+    assert after.items() >= before.items() and len(after) == len(before) + bool(more)
+    with mock.patch.object(Batch, "start", side_effect=AssertionError("trained again")):
+        assert som(*more)[0] == 0
+    assert len(jc.load("out")) == len(pd.read_csv("out/runs.csv")) == 1 + ("--seeds" in more)
+    assert [path.name for path in (tmp_path / "out").glob("*.npz")] == ["run.npz"]
+
+
+def test_a_full_disk_leaves_the_results(som, tmp_path, monkeypatch):
+    som()
+    before = contents(tmp_path)
+    monkeypatch.setattr(Folder, "figure", mock.Mock(side_effect=OSError("No space left on device")))
+    assert som("--clusters", 1)[0] != 0
+    assert contents(tmp_path) == before
 
 
 def test_folds_choose_a_setting_and_refit_it_on_all_rows(som):

@@ -134,6 +134,15 @@ def test_halving_keeps_the_best_third():
     np.testing.assert_array_equal(runs.best().state.mean, jc.fit(runs.best().model, ONES).state.mean)
 
 
+def test_halving_keeps_or_drops_a_setting_with_all_its_seeds():
+    runs = jc.sweep(
+        RunningMean(steps=80, stride=8), ROWS, jc.grid(rate=[0.1, 0.11, 0.12], seed=range(9)), halving=[0.5]
+    )
+    midway = jc.sweep(RunningMean(steps=80, stride=8), ROWS, jc.grid(rate=[0.1, 0.11, 0.12], seed=range(9)), until=40)
+    finished = runs.table[runs.table.status == "finished"]
+    assert list(finished.rate) == [midway.best_point()["rate"]] * 9
+
+
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_runs_are_spread_over_threads_with_the_callers_settings():
     both = threading.Barrier(2, timeout=20)

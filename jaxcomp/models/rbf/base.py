@@ -127,6 +127,15 @@ class RBFModel(Model):
 
     # On the host, with a finished network.
 
+    def report(self, state: RBFNetwork, measured: Metrics, encoding: Encoding) -> tuple[RBFNetwork, Metrics]:
+        """`target_moments` go to the caller's units: each output's mean, its variance, and the mean squared error."""
+        if encoding.y is None or "target_moments" not in measured:
+            return state, measured
+        mean, *squares = np.asarray(measured["target_moments"], np.float64)
+        with np.errstate(over="ignore"):
+            moments = np.vstack([encoding.y.decode(mean), np.multiply(squares, encoding.y.scale**2)])
+        return state, measured | {"target_moments": moments}
+
     def export(self, state: RBFNetwork, encoding: Encoding) -> RBFNetwork:
         return state.decoded(encoding)
 
@@ -181,4 +190,5 @@ def _regression_scores(errors: Float[Array, "outputs rows"], targets: Array, wei
         "rmse": largest * square_root(jnp.mean(squared * (scale / largest) ** 2)),
         "mae": jnp.mean(weighted_mean(jnp.abs(errors), weights) * scale),
         "r2": 1 - unexplained.mean(),
+        "target_moments": jnp.stack([weighted_mean(targets, weights), variance, squared]),
     }
