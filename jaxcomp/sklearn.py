@@ -160,12 +160,17 @@ class SOMClusterer(base.ClusterMixin, _SOMEstimator):
 class SOMClassifier(base.ClassifierMixin, _SOMEstimator):
     """Labels each unit by the rows that it wins, and gives a row the class of the nearest labelled unit.
 
+    Rows with the label -1 shape the map but label no unit, unless -1 is one of only two classes.
+
     >>> SOMClassifier().fit([[0], [1], [9], [10]], ["a", "a", "b", "b"]).predict([[2], [8]]).tolist()
     ['a', 'b']
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._fit(self._rows_and_labels(X, y))
+        X, y = self._rows_and_labels(X, y)
+        if len(self.classes_) > 2 and -1 in self.classes_.tolist():
+            self.classes_, y = self.classes_[self.classes_ != -1], np.where(y == -1, np.array(None), y)
+        self._fit((X, y))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -40,6 +40,11 @@ def test_the_transformer_gives_named_coordinates_and_a_score():
     assert som.score(FRAME) == pytest.approx(-som.run_.metrics["combined_error"])
 
 
+def test_minus_one_marks_a_row_without_a_label():
+    x = [[0], [0.1], [0.2], [9], [9.1], [9.2]]
+    assert SOMClassifier(2).fit(x, [0, -1, -1, 1, -1, -1]).predict(x).tolist() == [0, 0, 0, 1, 1, 1]
+
+
 def test_a_parameter_of_another_training_is_refused():
     with pytest.raises(ValueError, match="ridge has no meaning for training='gradient'"):
         RBFRegressor(training="gradient", ridge=1).fit(X, Y)

@@ -20,7 +20,8 @@ def clusters(run: Run, count: int | None = None) -> Int[np.ndarray, " units"]:
     Only units that win rows are linked, and on a large map a sample of them, so that the units which fill the
     space between two clusters do not join them. Any other unit goes with the nearest of those.
     Without `count`, it is the one from 2 to 12 with the best silhouette, each unit weighted by its hits; but a
-    growing gas has clusters of its own, the connected parts of its graph.
+    growing gas has clusters of its own, the connected parts of its graph. A run from a command's folder has the count
+    of that command's `--clusters`.
 
     >>> import jaxcomp as jc
     >>> x = [[0], [1], [9], [10], [10]]
@@ -31,6 +32,7 @@ def clusters(run: Run, count: int | None = None) -> Int[np.ndarray, " units"]:
     from scipy.spatial.distance import pdist, squareform
 
     weights, distance = weights_of(run), run.internal_model.distance
+    count = run.details.get("cluster_count", [None])[0] if count is None else count
     if count is None and hasattr(run.state, "components"):
         return np.array(run.state.components)
     hits = unit_masses(run)

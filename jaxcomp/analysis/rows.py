@@ -9,7 +9,7 @@ from jaxcomp.analysis import clustering
 from jaxcomp.analysis.labels import class_votes, classes_of, has_labels, unit_labels
 from jaxcomp.analysis.maps import lattice_of
 from jaxcomp.analysis.units import measured, place, unit_masses
-from jaxcomp.data.columns import is_frame
+from jaxcomp.data.columns import as_pandas, is_frame
 from jaxcomp.data.names import match_columns
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.runs.run import Run
@@ -39,14 +39,15 @@ def outlier_scores(run: Run, x: Any) -> Float[np.ndarray, " rows"]:
 def impute(run: Run, x: Any) -> Any:
     """A copy of `x` in which each missing value is that of the row's winner, found by the features present.
 
-    A data frame stays one, and an empty cell of a text column gets the winner's strongest category. A row with no
-    value at all gets the mean of the units, weighted by their hits.
+    A data frame comes back as a pandas one, and an empty cell of a text column gets the winner's strongest
+    category. A row with no value at all gets the mean of the units, weighted by their hits.
 
     >>> import jaxcomp as jc
     >>> run = jc.fit(jc.SOM(shape=2, start=[[0, 0], [5, 5]], steps=0), [[0, 0], [5, 5]])
     >>> impute(run, [[4, np.nan]]).tolist()
     [[4.0, 5.0]]
     """
+    x = as_pandas(x)
     placed, scaling = place(run, x), run.encoding.x
     guesses = run.state.weights[placed.units]
     if run.internal_model.distance in ("cosine", "dot"):  # Then a unit has a direction, and the row its own length.

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from jaxcomp.runs.archive import atomic_file
-from jaxcomp.runs.loading import RESULTS_FILE, load
+from jaxcomp.runs.loading import RECORD_FILE, RESULTS_FILE, load, with_clusters_of
 from jaxcomp.runs.results import Sweep
 from jaxcomp.runs.run import Run
 
-RECORD_FILE = "command.json"
 REFITTED_FILE = "best.npz"
 
 _DRAFTS = ".jaxcomp-drafts"
@@ -122,5 +121,7 @@ class Folder:
 def chosen_run(path: str | os.PathLike) -> Run:
     """The run that a command reported as its best, or the best in a file saved from Python."""
     record = Folder(path).record if os.path.isdir(path) else {}
-    saved = load(Path(path, REFITTED_FILE) if REFITTED_FILE in record.get("files", ()) else path)
+    if REFITTED_FILE in record.get("files", ()):
+        return with_clusters_of(path, load(Path(path, REFITTED_FILE)))
+    saved = load(path)
     return saved.best(record.get("metric")) if isinstance(saved, Sweep) else saved

@@ -1,7 +1,6 @@
 """The points that `jaxcomp tsp` visits: from TSPLIB, from the user's own table, or generated."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +8,9 @@ import numpy as np
 import pandas as pd
 
 from jaxcomp.cli.columns import choose_features, named_columns, read_file, refuse_strays, row_names
-from jaxcomp.data.names import listing
+from jaxcomp.data.names import GLOBE, SPACE, find_axes, listing
 from jaxcomp.io.tsplib import is_tsplib, read_tsplib
 from jaxcomp.models.ring.cities import Cities
-
-_GLOBE = ({"lat", "latitud", "latitude"}, {"lon", "long", "lng", "longitud", "longitude"})
-_SPACE = ({"x"}, {"y"}, {"z"})
 
 
 class Points(NamedTuple):
@@ -92,33 +88,15 @@ def _coordinate_columns(arguments: argparse.Namespace, table: pd.DataFrame) -> t
     if not columns:
         left_out = named_columns([*arguments.ignore, *filter(None, [arguments.id])], table)
         offered = [name for name in table.columns if name not in left_out]
-        columns = _named(offered, _GLOBE) or _named(offered, _SPACE) or _unnamed(arguments, table)
+        columns = find_axes(offered, GLOBE) or find_axes(offered, SPACE) or _unnamed(arguments, table)
     if len(columns) not in (2, 3):
         raise ValueError(f"a point has 2 or 3 coordinates, but --columns names {len(columns)}")
-    globe = _named(columns, _GLOBE)
+    globe = find_axes(columns, GLOBE)
     if arguments.distance == "euclidean" or not (globe or arguments.distance):
         return columns, False
     if len(columns) == 3:
         raise ValueError("great circles take a latitude and a longitude, and no third column")
-    return globe or _named(columns, _SPACE)[::-1] or columns, True
-
-
-def _named(columns: list[str], axes: tuple[set[str], ...]) -> list[str]:
-    """The column for each axis, if the first two have one: `Lat`, `stop_lat` or `Latitude (deg)`."""
-
-    def words(name: str) -> set[str]:
-        return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-    found = []
-    for spellings in axes:
-        exact = [name for name in columns if name.strip().lower() in spellings]
-        found.append(exact or [name for name in columns if words(name) & spellings])
-    if not (found[0] and found[1]) or found[0] == found[1]:
-        return []
-    chosen = [name for names in found for name in names]
-    if any(len(names) > 1 for names in found):
-        raise ValueError(f"the coordinates could be any of {listing(chosen)}; choose them with --columns")
-    return chosen
+    return globe or find_axes(columns, SPACE)[::-1] or columns, True
 
 
 def _unnamed(arguments: argparse.Namespace, table: pd.DataFrame) -> list[str]:

@@ -54,8 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not usable.any():
         raise ValueError(f"{arguments.file} has no row with the values that the model needs")
     if isinstance(best.model, PrototypeModel):
-        clusters = record.get("clusters") if arguments.clusters is None else arguments.clusters
-        answers = describe(best, features[usable], clusters)
+        answers = describe(best, features[usable], arguments.clusters)
     else:
         answers = _predictions(best, features[usable], record)
     # Empty rows of a spreadsheet keep their places, so that the answers can be pasted beside it.

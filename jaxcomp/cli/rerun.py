@@ -9,11 +9,12 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
-from jaxcomp.cli.folder import RECORD_FILE, Folder
+from jaxcomp.cli.folder import Folder
 from jaxcomp.cli.main import parse
 from jaxcomp.runs.checkpoints import differences
-from jaxcomp.runs.loading import load
+from jaxcomp.runs.loading import RECORD_FILE, load
 from jaxcomp.runs.points import identity
+from jaxcomp.runs.provenance import changed_parts
 from jaxcomp.runs.run import Run
 
 
@@ -57,7 +58,7 @@ def _what_differs(old: Run | None, new: Run) -> Iterator[str]:
     if old is None:
         yield f"the folder has no run with the labels {new.labels}"
         return
-    if old.provenance["hashes"] != new.provenance["hashes"]:
+    if changed_parts(old.provenance["hashes"], new.provenance["hashes"]):
         yield "the data has changed"
     yield from differences(old.provenance | {"hashes": None}, new.provenance | {"hashes": None}, "provenance")
     yield from differences(old.model, new.model, "the model")

@@ -103,7 +103,7 @@ class Model:
 
     def at(self, value: Scheduled, t: ArrayLike) -> Array:
         """The value of a schedule or a constant at step `t`."""
-        return evaluate(value, progress_at(t, self.duration))
+        return evaluate(value, progress_at(t, self.duration), t)
 
     # On the host: from the caller's data to the pure functions, and from their results back to the caller.
 

@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from jaxcomp.core.arrays import float_dtype
 from jaxcomp.core.pytree import is_array, known_numbers, param, pytree, suggestion
-from jaxcomp.core.schedules import evaluate
+from jaxcomp.core.schedules import counts_steps, evaluate
 
 # A saved file names its optimizer, and may reach no other attribute of optax.
 OPTIMIZERS = (
@@ -30,9 +30,11 @@ class Optimizer:
 
     def at(self, progress: Array) -> Any:
         """The optax transformation, with every schedule evaluated at `progress`."""
-        numbers = {name: evaluate(value, progress) for name, value in self.numbers.items()}
-        function, arguments = _function(self.factory), numbers | dict(self.fixed)
-        if getattr(inspect.signature(function).parameters.get("eps_root"), "default", None) == 0:
+        function, arguments = _function(self.factory), dict(self.fixed)
+        parameters = inspect.signature(function).parameters
+        functions = {name: value for name, value in self.fixed if _takes_progress(value, name, parameters.get(name))}
+        arguments |= {name: evaluate(value, progress) for name, value in (self.numbers | functions).items()}
+        if getattr(parameters.get("eps_root"), "default", None) == 0:
             # Too small to change an update, but a gradient through training would meet the infinite slope of sqrt(0).
             arguments.setdefault("eps_root", float(np.finfo(float_dtype()).tiny))
         return function(**arguments)
@@ -43,7 +45,8 @@ def optimizer(factory: str | Callable[..., Any], **kwargs: Any) -> Optimizer:
 
     Args:
         factory: `optax.adam`, its name `"adam"`, or a function of your own that returns a transformation.
-        **kwargs: The factory's arguments. Any float may be a schedule.
+        **kwargs: The factory's arguments. Any float may be a schedule: ours or a function, of the progress from 0
+            to 1, or one of optax's, of the step.
 
     >>> import optax
     >>> from jaxcomp import Exponential
@@ -78,6 +81,12 @@ def _function(factory: str | Callable[..., Any]) -> Callable[..., Any]:
     import optax  # Slow to load, and most models never need it.
 
     return getattr(optax, factory) if isinstance(factory, str) else factory
+
+
+def _takes_progress(value: Any, name: str, parameter: inspect.Parameter | None) -> bool:
+    """Whether this is a function in place of a number. optax evaluates its own schedules, and a mask is none."""
+    is_numeric = name == "learning_rate" or type(getattr(parameter, "default", None)) is float
+    return is_numeric and callable(value) and not counts_steps(value)
 
 
 def _is_number(value: Any, parameter: inspect.Parameter | None) -> bool:

@@ -14,6 +14,8 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 import numpy as np
 
+from jaxcomp.core.replaceable import replaceable
+
 T = TypeVar("T")
 
 BUILT_IN: dict[str, type] = {}
@@ -39,7 +41,7 @@ def param(
         default: The default value.
         help: One phrase, shown by the command line and the reference.
         static: The value sets an array's size, so each new one compiles again. An array given here is still a leaf.
-        above: With `at_least`, `below` and `at_most`, bounds on a number, a tuple's items or a schedule's two ends.
+        above: With `at_least`, `below` and `at_most`, bounds on a number, a tuple's items or a schedule's values.
         choices: The names that a string may take.
     """
     bounds = dict(zip(_BOUNDS, (above, at_least, below, at_most), strict=True))
@@ -106,8 +108,13 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | jax.Array)
 
 
+def is_switch(value: Any) -> bool:
+    return isinstance(value, Integral | np.bool_) and value in (0, 1)
+
+
 def known_numbers(value: Any) -> tuple[Any, ...]:
-    """The numbers that a constant, a tuple or a schedule's two ends are known to be, for checks on the host."""
+    """The numbers in a constant, a tuple or a staircase, or a schedule's two ends, for checks on the host."""
+    value = value.values if isinstance(getattr(value, "values", None), tuple) else value
     ends = value if isinstance(value, tuple) else (getattr(value, "start", value), getattr(value, "end", None))
     return tuple(number for number in ends if isinstance(number, int | float | np.number))
 
@@ -118,6 +125,7 @@ def _settling_first(post_init: Any) -> Any:
             value = _cast(self, field, getattr(self, field.name))
             if "bounds" in field.metadata:
                 _check(self, field, value)
+                check_values(self, field, value)
             object.__setattr__(self, field.name, value)
         post_init(self)
 
@@ -162,6 +170,15 @@ def _check(owner: Any, field: dataclasses.Field, value: Any) -> None:
         return
     if isinstance(value, tuple | list) and all(map(_is_single, declared_types(owner.__class__)[field.name])):
         raise ValueError(f"{name} must be a number or a schedule, got {value}; to try several values, use sweep")
+
+
+@replaceable
+def check_values(owner: Any, field: dataclasses.Field, value: Any) -> None:
+    """Switches and bounds. Loading leaves this out, so that a stricter check never locks a saved file."""
+    name = f"{type(owner).__name__}: {field.name}"
+    takes_switches = declared_types(owner.__class__)[field.name] in ((bool,), (bool, tuple[bool, ...]))
+    if takes_switches and not all(map(is_switch, value if isinstance(value, tuple) else (value,))):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
     for number in known_numbers(value):
         if not math.isfinite(number):
             raise ValueError(f"{name} must be finite, got {value}")

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -100,7 +100,12 @@ def progress_at(t: ArrayLike, steps: ArrayLike) -> Array:
     return jnp.minimum(jnp.asarray(t, float) / last, 1)
 
 
-def evaluate(value: Scheduled, progress: Array) -> Array:
-    """A schedule's or a constant's value, with the shape and dtype of `progress`."""
-    result = value(progress) if callable(value) else value
+def counts_steps(schedule: object) -> bool:
+    """optax's schedules are functions of the step. Any other is a function of the progress."""
+    return (getattr(schedule, "__module__", None) or "").partition(".")[0] == "optax"
+
+
+def evaluate(value: Scheduled, progress: Array, t: Any = None) -> Array:
+    """A schedule's or a constant's value at step `t`, with the shape and dtype of `progress`."""
+    result = value(jnp.asarray(t) if counts_steps(value) else progress) if callable(value) else value
     return jnp.broadcast_to(jnp.asarray(result, progress.dtype), progress.shape)

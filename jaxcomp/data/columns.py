@@ -18,6 +18,25 @@ def is_frame(x: Any) -> bool:
     return hasattr(x, "columns") and hasattr(x, "iloc")
 
 
+def as_pandas(x: Any) -> Any:
+    """Another library's data frame, such as polars' or Arrow's, as pandas'. Anything else is returned as it is."""
+    if is_frame(x) or not hasattr(x, "columns"):
+        return x
+    import narwhals as nw
+    import pandas as pd
+
+    frame = nw.from_native(x, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return x
+    # Column by column, since Narwhals' own `to_pandas` needs pyarrow.
+    return pd.DataFrame(
+        {
+            one.name: pd.Categorical(one.to_list()) if one.dtype in (nw.Categorical, nw.Enum) else one.to_numpy()
+            for one in frame.iter_columns()
+        }
+    )
+
+
 def as_numbers(x: Any, what: str = "the data") -> np.ndarray:
     """A real-valued array with at least one row, not copied if it already is one."""
     if np.ma.isMaskedArray(x):
@@ -110,13 +129,16 @@ def _is_number(text: str) -> bool:
 
 
 def _indicators(name: str, column: Any, categories: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    missing = column.isna().to_numpy()
-    text = column.astype(str)
-    codes = text.map({category: code for code, category in enumerate(categories)}).to_numpy(float, na_value=np.nan)
+    positions, values = column.factorize()
+    code_of: dict[Any, int] = {category: code for code, category in enumerate(categories)}
+    # A missing value turns a column of integers into floats, and 1.0 is still the category 1.
+    code_of |= {float(category): code for category, code in code_of.items() if _is_number(category)}
+    found = [code_of.get(str(value), code_of.get(value, np.nan)) for value in values]
+    codes, missing = np.array([*found, np.nan])[positions], positions < 0
     unseen = np.isnan(codes) & ~missing
     if unseen.any():
-        values = ", ".join(map(repr, sorted(set(text[unseen]))[:5]))
-        warnings.warn(f"column {name!r} has categories not seen in training ({values}), taken as unknown", stacklevel=2)
+        shown = ", ".join(map(repr, sorted({str(values[place]) for place in np.unique(positions[unseen])})[:5]))
+        warnings.warn(f"column {name!r} has categories not seen in training ({shown}), taken as unknown", stacklevel=2)
     indicators = (codes[:, None] == np.arange(len(categories))).astype(float)
     indicators[missing | unseen] = np.nan
     return indicators, np.broadcast_to(unseen[:, None], indicators.shape)

@@ -9,7 +9,8 @@ import numpy as np
 
 from jaxcomp.core.arrays import float_dtype, is_traced, namespace
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.data.columns import Categories, as_numbers, find_categories, frame_matrix, is_frame, is_missing
+from jaxcomp.data.columns import Categories, as_numbers, as_pandas, find_categories, frame_matrix, is_frame, is_missing
+from jaxcomp.data.names import match_columns
 from jaxcomp.host.machine import require_memory
 from jaxcomp.host.threads import threaded_map
 
@@ -49,6 +50,9 @@ class Scaling:
 
     def matrix(self, x: Any) -> np.ndarray:
         """Rows as (rows, features) in the caller's units. A data frame's columns are matched by name."""
+        x = as_pandas(x)
+        if len(self.columns or ()) > 1 and _is_named_row(x):
+            x = x.to_frame().T
         if is_frame(x) and self.columns is not None:
             matrix, unseen = frame_matrix(x, self.columns, dict(self.categories))
             return matrix if self.gaps else np.where(unseen, self.offset, matrix)
@@ -56,9 +60,22 @@ class Scaling:
         features = len(self.offset)
         if features > 1 and array.shape in (self.row_shape, (features,)):
             return array.reshape(1, features)
+        given, trained = ([size for size in shape if size > 1] for shape in (array.shape[1:], self.row_shape))
+        if min(len(given), len(trained)) > 1 and given != trained:
+            raise ValueError(f"{self.name} has rows of shape {array.shape[1:]}, but the model has {self.row_shape}")
         if math.prod(array.shape[1:]) != features:
             raise ValueError(f"{self.name} has {math.prod(array.shape[1:])} features, but the model has {features}")
         return array.reshape(len(array), features)
+
+    def in_order(self, points: np.ndarray) -> np.ndarray:
+        """Given units, with its features in the data's order where both have names."""
+        names = getattr(points, "features", None)
+        if names is None or self.columns is None:
+            return np.asarray(points)
+        try:
+            return np.asarray(points)[..., [names.index(name) for name in match_columns(self.features, names)]]
+        except ValueError as error:
+            raise ValueError(f"the given units have {error}. Pass an array to match them by position") from None
 
     def encode(self, x: Any) -> np.ndarray:
         """Rows as a new (rows, features) array in internal units. They are checked, unless they are traced."""
@@ -166,7 +183,7 @@ def fit_scaling(
     streamed: bool = False,
 ) -> Scaling:
     """Measure training rows. Indicators of categories are never scaled, or rare categories would dominate."""
-    columns, categories = None, {}
+    x, columns, categories = as_pandas(x), None, {}
     if is_frame(x):
         columns, categories = tuple(map(str, x.columns)), find_categories(x)
         array = frame_matrix(x, columns, categories)[0]
@@ -215,6 +232,11 @@ def distinct_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     positions = np.full(len(labels), len(values))
     positions[known] = inverse
     return values, positions
+
+
+def _is_named_row(x: Any) -> bool:
+    """Whether this is a pandas Series whose index holds names."""
+    return hasattr(x, "iloc") and x.ndim == 1 and any(isinstance(name, str) for name in x.index)
 
 
 def _feature_names(columns: tuple[str, ...], categories: Categories) -> list[str]:

@@ -10,6 +10,9 @@ from jaxcomp.core.pytree import suggestion
 
 NAMES_SHOWN = 20
 
+GLOBE = ({"lat", "latitud", "latitude"}, {"lon", "long", "lng", "longitud", "longitude"})
+SPACE = ({"x"}, {"y"}, {"z"})
+
 
 def find_column(typed: str, columns: Iterable[str]) -> str:
     """The column that a user means: by name, however cased or spaced, or by its number from 1.
@@ -55,6 +58,24 @@ def match_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[Any]:
     if missing := [repr(name) for name in wanted if found[name] is None]:
         raise ValueError(f"no column {listing(missing)}; the columns are {listing(available)}")
     return [originals[str(found[name])] for name in wanted]
+
+
+def find_axes(columns: list[str], axes: tuple[set[str], ...]) -> list[str]:
+    """The column for each axis, if the first two have one: `Lat`, `stop_lat` or `Latitude (deg)`."""
+
+    def words(name: str) -> set[str]:
+        return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+    found = []
+    for spellings in axes:
+        exact = [name for name in columns if name.strip().lower() in spellings]
+        found.append(exact or [name for name in columns if words(name) & spellings])
+    if not (found[0] and found[1]) or found[0] == found[1]:
+        return []
+    chosen = [name for names in found for name in names]
+    if any(len(names) > 1 for names in found):
+        raise ValueError(f"the coordinates could be any of {listing(chosen)}; leave the others out, or use --columns")
+    return chosen
 
 
 def listing(items: Iterable[object]) -> str:

@@ -57,7 +57,7 @@ def accelerated(model: M, data: Any = None) -> M:
     """The same model, with every fast path that holds for its class, this data and the device."""
     plain: Any = getattr(model, "plain_class", type(model))
     is_cpu = machine.platform() == "cpu"
-    paths = (path for path in _paths_for(plain) if (is_cpu or not path.cpu_only) and path.suits(model, data))
+    paths = (path for path in paths_for(plain) if (is_cpu or not path.cpu_only) and path.suits(model, data))
     return recast(model, with_paths(plain, tuple(paths), is_cpu))
 
 
@@ -74,7 +74,9 @@ def is_users(model: Any, name: str) -> bool:
 
 
 @functools.cache
-def _paths_for(cls: type) -> list[FastPath]:
+def paths_for(cls: type) -> list[FastPath]:
+    """The fast paths for which a class overrides none of the methods that they stand in for."""
+
     def holds(path: FastPath) -> bool:
         base = path.cls.__mro__[1]
         return issubclass(cls, base) and all(getattr(cls, name) is getattr(base, name) for name in path.stands_in_for)

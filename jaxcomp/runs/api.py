@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+from jaxcomp.core.pytree import is_switch
 from jaxcomp.data.dataset import Dataset
 from jaxcomp.runs.checkpoints import checkpointing
 from jaxcomp.runs.driver import Driver
@@ -94,6 +95,17 @@ def sweep(
     for name, value, least in (("until", until, 0), ("every", every, 1)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise ValueError(f"{name} must be a whole number of steps, at least {least}; got {value!r}")
+    switches = {
+        "scale": scale,
+        "stream": stream,
+        "snapshots": snapshots,
+        "progress": progress,
+        "distributed": distributed,
+    }
+    for name, switch in switches.items():
+        if switch is not None and not is_switch(switch):
+            advice = "; to weight features, multiply their columns" if name == "scale" else ""
+            raise ValueError(f"{name} must be True or False, got {switch!r}{advice}")
     if snapshots and every is None:
         raise ValueError("snapshots need every, the number of steps between them")
     rungs, scorer = checked_rungs(halving), Scorer(every, snapshots, metrics or {})

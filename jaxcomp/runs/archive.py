@@ -13,7 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from jaxcomp.core.pytree import is_array
+from jaxcomp.core.pytree import check_values, is_array
+from jaxcomp.core.replaceable import replacing
 from jaxcomp.host.machine import require_memory
 
 FORMAT, VERSION = "jaxcomp", 1
@@ -133,7 +134,7 @@ def read_archive(file: IO[bytes], names: Mapping[str, Any], title: str) -> dict[
         newer = document["version"] > VERSION
     if newer:
         raise ValueError(f"{title} has format {document['version']}, from a newer jaxcomp; this one reads {VERSION}")
-    with _refusing_damage(title):
+    with _refusing_damage(title), replacing({check_values: lambda *_: None}):
         return _Unpacker(archive, names).content(document)
 
 

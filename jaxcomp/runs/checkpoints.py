@@ -21,6 +21,7 @@ from jaxcomp.runs.batches import state_shapes
 from jaxcomp.runs.jobs import Job, Planner, Progress
 from jaxcomp.runs.loading import read_results
 from jaxcomp.runs.points import identity, label_text, setting_of
+from jaxcomp.runs.provenance import changed_parts
 
 
 class Interval:
@@ -87,7 +88,7 @@ class Checkpoint:
         began, current = time.monotonic(), [job.progress for job in self.jobs]
         if current != self._written:
             hashed = (
-                dataclasses.replace(one, hashes=_hashes(job.source.provenance))
+                dataclasses.replace(one, hashes=_hashes(job.provenance))
                 for job, one in zip(self.jobs, current, strict=True)
                 if one.started
             )
@@ -120,10 +121,12 @@ class Checkpoint:
         job.progress = saved
 
     def _compare(self, saved: Progress, job: Job) -> None:
-        hashes = _hashes(job.source.provenance)
-        if changed := [part for part in saved.hashes | hashes if saved.hashes.get(part) != hashes.get(part)]:
-            raise self._mismatch(f"it has other {' and '.join(changed)}")
-        if changes := list(differences(saved.model, job.progress.model, "the model")):
+        changed = changed_parts(saved.hashes, _hashes(job.provenance))
+        changes = [f"it has other {' and '.join(changed)}"] if changed else []
+        # Other data changes a model's defaults too, which would only confuse.
+        if all(part.startswith("code") for part in changed):
+            changes = list(differences(saved.model, job.progress.model, "the model")) or changes
+        if changes:
             raise self._mismatch("; ".join(changes))
 
     def _mismatch(self, difference: str) -> CheckpointMismatch:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcomp.data.columns import as_pandas
 from jaxcomp.data.dataset import Dataset, require_as_many, split_pair
 from jaxcomp.data.encoding import distinct_labels
 
@@ -106,4 +107,5 @@ def _take(values: Any, rows: np.ndarray) -> Any:
         return tuple(_take(part, rows) for part in values)
     if isinstance(values, list):
         return [value for value, taken in zip(values, rows, strict=True) if taken]
+    values = as_pandas(values)
     return values.iloc[rows] if hasattr(values, "iloc") else np.asarray(values)[rows]

@@ -14,6 +14,7 @@ from jaxcomp.core.pytree import is_array, suggestion
 from jaxcomp.data.dataset import Dataset
 from jaxcomp.fast import accelerated
 from jaxcomp.runs.folds import Folds
+from jaxcomp.runs.own_code import current_fingerprint, fingerprint, own_code
 from jaxcomp.runs.points import REPEATS, Point, identity, setting_of
 from jaxcomp.runs.provenance import provenance
 from jaxcomp.runs.run import VALIDATION, Run
@@ -71,6 +72,13 @@ class Job:
     progress: Progress
     duration: int
     until: int
+    fingerprints: dict[str, str]
+    """Of the caller's own code, by a phrase that names it."""
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        shared = self.source.provenance
+        return shared | {"hashes": shared["hashes"] | self.fingerprints} if self.fingerprints else shared
 
     @property
     def ended(self) -> bool:
@@ -95,7 +103,9 @@ class Planner:
         self.data_labels, _, self.data_takes_any = _parameters(data) if callable(data) else ([], [], False)
         self._data: dict[Hashable, Any] = {}
         self._sources: dict[Hashable, Source] = {}
-        self._prepared: dict[Hashable, Prepared] = {}
+        self._prepared: dict[Hashable, tuple[Prepared, dict[str, str]]] = {}
+        self._fingerprints: dict[int, tuple[Any, str]] = {}
+        self._of_metrics = {f"code or values in the metric {name}": fingerprint(one) for name, one in metrics.items()}
         self._on_device: dict[int, tuple[Any, Any]] = {}
 
     def expand(self, point: Point, seed: int) -> list[Point]:
@@ -114,10 +124,10 @@ class Planner:
         key = (id(source), identity(setting_of(point)))
         if key not in self._prepared:
             self._prepared[key] = self._prepare(point, source.dataset)
-        prepared = self._prepared[key]
+        prepared, fingerprints = self._prepared[key]
         model = prepared.model if prepared.settings is None else prepared.settings
         duration = int(prepared.model.duration)
-        return Job(prepared, source, Progress(point, model), duration, duration)
+        return Job(prepared, source, Progress(point, model), duration, duration, fingerprints)
 
     def _data_of(self, point: Point) -> tuple[Hashable, Any]:
         labels = {name: value for name, value in point.items() if name in self.data_labels or self.data_takes_any}
@@ -139,7 +149,7 @@ class Planner:
             self._sources[key] = Source(dataset)
         return self._sources[key]
 
-    def _prepare(self, point: Point, dataset: Dataset) -> Prepared:
+    def _prepare(self, point: Point, dataset: Dataset) -> tuple[Prepared, dict[str, str]]:
         labels = {}
         for name, value in setting_of(point).items():
             if name in self.build_labels or (self.takes_any and name not in self.data_labels):
@@ -157,6 +167,7 @@ class Planner:
             bare = name.removeprefix(VALIDATION)
             if bare in model.goals or bare in self.metrics or name in _COLUMNS:
                 raise ValueError(f"the label {name!r} collides with a metric or column of the results; rename it")
+        fingerprints = self._fingerprints_of(model) | self._of_metrics
         prepared = model.prepare(dataset)
         if prepared.stream and not hasattr(accelerated(prepared.model, prepared.stream), "reads_streams"):
             prepared = model.prepare(dataset.shared(Dataset.loaded))
@@ -165,7 +176,16 @@ class Planner:
         if not 0 <= prepared.model.duration <= MOST_STEPS:
             raise ValueError(f"a run has 0 to {MOST_STEPS:,} steps, got {prepared.model.duration:,}")
         data, validation = jax.tree.map(self._device_array, (prepared.data, prepared.validation))
-        return prepared._replace(data=data, validation=validation)
+        return prepared._replace(data=data, validation=validation), fingerprints
+
+    def _fingerprints_of(self, model: Model) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for code in own_code(model):
+            if id(code) not in self._fingerprints:
+                self._fingerprints[id(code)] = (code, current_fingerprint(code))  # Holding it keeps its id unique.
+            name = f"code or values in {getattr(code, '__name__', type(code).__name__)}"
+            found[name] = found.get(name, "") + self._fingerprints[id(code)][1]
+        return found
 
     def _device_array(self, leaf: Any) -> Any:
         """An array that many runs share goes to the device once."""

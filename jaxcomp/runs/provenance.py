@@ -12,15 +12,30 @@ import numpy as np
 import xxhash
 
 from jaxcomp.core.arrays import float_dtype
-from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.columns import as_pandas, is_frame
+from jaxcomp.data.dataset import Dataset, split_pair
 
 DATA_PARTS = ("data", "validation", "labels", "sample_weight", "scale")
+_FORMS = ("masks", "column types", "streaming")  # The first release did not record these.
 
 
 def provenance(dataset: Dataset) -> dict[str, Any]:
-    hashes = {part: digest(value) for part in DATA_PARTS if (value := getattr(dataset, part)) is not None}
+    parts = {part: value for part in DATA_PARTS if (value := getattr(dataset, part)) is not None}
+    tables = [as_pandas(table) for value in parts.values() for table in split_pair(value)]
+    masks = tuple(
+        (place, table.mask) for place, table in enumerate(tables) if np.ma.isMaskedArray(table) and table.mask.any()
+    )
+    categories = [[str(n) for n, kind in t.dtypes.items() if kind.name == "category"] for t in filter(is_frame, tables)]
+    parts |= dict(zip(_FORMS, (masks, repr(categories), dataset.streams), strict=True))
+    hashes = {part: digest(value) for part, value in parts.items()}
     device = f"{jax.local_devices()[0].device_kind} ({platform.machine()})"
     return {"hashes": hashes, "versions": _versions(), "device": device, "precision": float_dtype().name}
+
+
+def changed_parts(saved: dict[str, str], hashes: dict[str, str]) -> list[str]:
+    """The names of the hashes that differ."""
+    compared = [part for part in saved | hashes if part in saved or part not in _FORMS]
+    return [part for part in compared if saved.get(part) != hashes.get(part)]
 
 
 @functools.cache
@@ -42,7 +57,7 @@ def _pieces(value: Any) -> Iterator[Any]:
     """Bytes that identify a value, without copying a large array."""
     if dataclasses.is_dataclass(value):
         value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
-    elif hasattr(value, "columns"):
+    elif is_frame(value := as_pandas(value)):
         value = tuple((str(name), value[name]) for name in value.columns)
     elif isinstance(value, dict):
         value = tuple(value.items())

@@ -20,6 +20,7 @@ from jaxcomp.host import machine
 from jaxcomp.models.maps.prototypes import PrototypeModel
 from jaxcomp.runs import stages
 from jaxcomp.runs.checkpoints import differences
+from jaxcomp.runs.own_code import current_fingerprint, own_code
 
 M = TypeVar("M")
 
@@ -45,6 +46,8 @@ def train(model: Model, data: Any, key: PRNGKeyArray) -> Any:
         raise ValueError(f"train needs a model, such as SOM(...), got {model!r}")
     if isinstance(key, int):
         raise ValueError(f"train needs a random key, not a seed: pass jax.random.key({key})")
+    for code in own_code(model):
+        current_fingerprint(code)
     words = jax.random.key_data(key)
     words = words if words.shape == (2,) else jax.random.bits(key, (2,), jnp.uint32)
     # Only traced values are arguments of `run`, so that a gradient still sees how many steps there are.

@@ -74,7 +74,7 @@ class Scorer:
             if not math.isfinite(ranking):
                 status, metrics, details = "diverged", {}, {}
         state, details = self.shelf.keep((state, details))
-        labels, provenance = job.progress.labels, job.source.provenance
+        labels, provenance = job.progress.labels, job.provenance
         run = Run(
             job.progress.model, labels, status, step, metrics, details, encoding, model, state, (), (), provenance
         )

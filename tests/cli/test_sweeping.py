@@ -140,6 +140,13 @@ def test_folds_choose_a_setting_and_refit_it_on_all_rows(som):
     assert len(jc.load("out")) == 4 and best.model.radius == 0.1 and best.details["hits"].sum() == 40
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_loaded_folder_has_the_clusters_of_its_command(som, count):
+    som("--clusters", count)
+    described = jc.analysis.describe(jc.load("out").best(), pd.read_csv("rows.csv"))
+    assert described.cluster.nunique() == count and list(described.cluster) == list(pd.read_csv("out/rows.csv").cluster)
+
+
 def test_rerun_says_whether_the_result_is_the_same(som, command, tmp_path, monkeypatch):
     som("--seeds", 2)
     monkeypatch.chdir(tmp_path / "out")

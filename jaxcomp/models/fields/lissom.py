@@ -102,11 +102,11 @@ class LISSOM(Model):
     def __post_init__(self) -> None:
         check_sheet(self)
         for name in _NEVER_NEGATIVE:  # A field's own bounds do not reach a staircase's values.
-            if min(_values(getattr(self, name)), default=0) < 0:
+            if min(known_numbers(getattr(self, name)), default=0) < 0:
                 raise ValueError(f"LISSOM: {name} must be at least 0, got {getattr(self, name)}")
-        if (widest := max(_values(self.excitatory_radius), default=0)) >= self.excitatory_limit + 1:
+        if (widest := max(known_numbers(self.excitatory_radius), default=0)) >= self.excitatory_limit + 1:
             raise ValueError(f"LISSOM: an excitatory_radius of {widest} needs excitatory_limit={math.floor(widest)}")
-        low, high = _values(self.threshold), _values(self.saturation)
+        low, high = known_numbers(self.threshold), known_numbers(self.saturation)
         if low and high and (low[0] >= high[0] or low[-1] >= high[-1]):
             raise ValueError(f"LISSOM: threshold must be below saturation, got {self.threshold} and {self.saturation}")
 
@@ -184,7 +184,7 @@ class LISSOM(Model):
 
             return self.fire(drive + self._visit(self._may_fire(drive, activity, t)).replace(silence, lateral), t)
 
-        rounds, known = jnp.round(self.at(self.settling, t)).astype(jnp.int32), _values(self.settling)
+        rounds, known = jnp.round(self.at(self.settling, t)).astype(jnp.int32), known_numbers(self.settling)
         most = round(max(known)) if known and not is_traced(self.settling) else None
         return repeat(0, rounds, update, self.fire(drive, t), most=most)
 
@@ -257,10 +257,6 @@ class LISSOM(Model):
 
     def _afferent_disc(self, row: Array, column: Array) -> Array:
         return (self._afferent_offsets(row, column) <= self.afferent_radius**2).astype(float)
-
-
-def _values(schedule: Scheduled) -> tuple[Any, ...]:
-    return schedule.values if isinstance(schedule, Staircase) else known_numbers(schedule)
 
 
 def _disc(weights: Weights, radius: ArrayLike) -> Array:

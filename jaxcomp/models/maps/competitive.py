@@ -62,7 +62,7 @@ class Competitive(PrototypeModel):
             between = "euclidean" if self.normalize or self.distance == "dot" else self.distance
             # Units that move together close up faster than any radius falls, so only its end can part them.
             progress = progress_at(t, self.duration) / self.radius_share
-            radius = jnp.where(progress < 1, evaluate(self.radius, jnp.minimum(progress, 1)), 0)
+            radius = jnp.where(progress < 1, evaluate(self.radius, jnp.minimum(progress, 1), t), 0)
             learns |= (distance_between(weights[best], weights, between) <= radius) & (radius > 0)
         return PrototypeState(self._constrained(moved(weights, x, jnp.where(learns, self.at(self.rate, t), 0))))
 

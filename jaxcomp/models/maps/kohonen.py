@@ -67,7 +67,7 @@ class KohonenMap(LatticeModel):
         return model
 
     def own_metrics(self, state: PrototypeState, matches: Matches) -> Metrics:
-        last_radius = evaluate(required(self, "radius"), jnp.ones((), state.weights.dtype))
+        last_radius = evaluate(required(self, "radius"), jnp.ones((), state.weights.dtype), self.duration - 1)
         smoothed = functools.partial(smooth, self.layout, self.neighborhood, last_radius)
         return super().own_metrics(state, matches) | {"distortion": distortion(matches, state.weights, smoothed)}
 

@@ -90,6 +90,7 @@ class PrototypeModel(Model):
             _require_one_number(self.distance, rows.x[0])
         if isinstance(settings.start, str):
             return Prepared(settings, rows, encoding, validation)
+        settings = dataclasses.replace(settings, start=encoding.x.in_order(settings.start))
         expected = (settings.unit_count, rows.x.shape[1])
         given = np.shape(settings.start)
         if np.prod(given) != np.prod(expected) or expected[0] not in np.cumprod(given):

@@ -11,6 +11,7 @@ from jaxcomp.core.lattice import Lattice
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.data.columns import as_numbers
+from jaxcomp.data.given_units import named_like
 
 STARTS = ("pca", "samples", "random")
 
@@ -27,7 +28,7 @@ def given_weights(start: Any) -> Any:
     weights = np.array(as_numbers(getattr(state, "weights", state), "start"), np.float64)
     if not np.isfinite(weights).all():
         raise ValueError("start must hold finite weights")
-    return weights
+    return named_like(start, weights)
 
 
 def from_samples(key: PRNGKeyArray, rows: Rows, count: int) -> Float[Array, "count features"]:

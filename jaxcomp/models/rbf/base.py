@@ -18,6 +18,7 @@ from jaxcomp.core.rows import Rows, in_chunks, row_weights, weighted_mean
 from jaxcomp.core.tuning import BASES
 from jaxcomp.data.dataset import Dataset
 from jaxcomp.data.encoding import Encoding
+from jaxcomp.data.given_units import named_like
 from jaxcomp.models.rbf.examples import CHUNK_RESPONSES, as_examples, counted_rows, encode_examples, target_columns
 from jaxcomp.models.rbf.network import NORMS, RBFNetwork
 from jaxcomp.models.rbf.outputs import REGRESSION_OUTPUTS
@@ -45,7 +46,10 @@ class RBFModel(Model):
     def __post_init__(self) -> None:
         if self.task == "classification" and self.output != "identity":
             raise ValueError(f"output {self.output!r} is for regression; a classifier's outputs are probabilities")
-        object.__setattr__(self, "centers", _positions_or_count(self.centers))
+        centers = _positions_or_count(self.centers)
+        object.__setattr__(
+            self, "centers", named_like(self.centers, centers) if isinstance(centers, np.ndarray) else centers
+        )
 
     # On the host, before anything is compiled.
 
@@ -56,7 +60,8 @@ class RBFModel(Model):
             encode_examples, self.task, center, self.bias, self.output, self.solves
         )
         classes = None if encoding.classes is None else len(encoding.classes)
-        settings = dataclasses.replace(self, classes=classes).with_defaults(examples.rows)
+        centers = encoding.x.in_order(self.centers) if isinstance(self.centers, np.ndarray) else self.centers
+        settings = dataclasses.replace(self, centers=centers, classes=classes).with_defaults(examples.rows)
         return Prepared(settings.encoded(encoding), examples, encoding, validation, settings)
 
     @property

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.data.columns import as_numbers
+from jaxcomp.data.columns import as_numbers, as_pandas, is_frame
+from jaxcomp.data.names import GLOBE, SPACE, find_axes
 from jaxcomp.host.machine import require_memory
 from jaxcomp.models.ring import metrics
 from jaxcomp.models.ring.places import Places
@@ -24,6 +25,7 @@ class Cities:
 
     Attributes:
         coordinates: Two or three numbers a city; for `"great_circle"`, latitude and longitude in degrees.
+            In a data frame, these two are found by their names.
         metric: `"euclidean"`, `"great_circle"` in kilometers, or a TSPLIB name, with its rounding of each edge.
         first: The city with which the ring's tours begin.
         name: What figures and files call the problem.
@@ -138,6 +140,10 @@ def _own_numbers(values: Any, what: str) -> np.ndarray:
 def _checked_coordinates(values: Any, metric: str) -> np.ndarray:
     count = len(values) if hasattr(values, "__len__") and getattr(values, "shape", None) != () else 0
     require_memory(count * _BYTES_A_CITY, f"a tour of {count:,} cities")
+    if metric in ("great_circle", "GEO") and is_frame(values := as_pandas(values)):
+        names = list(map(str, values.columns))
+        axes = find_axes(names, GLOBE) or find_axes(names, SPACE)[::-1] or names
+        values = values.iloc[:, [names.index(name) for name in axes]]
     coordinates = _own_numbers(values, "the list of cities")
     widths = (2, 3) if metric in ("euclidean", "EXPLICIT") else (3,) if metric == "EUC_3D" else (2,)
     if coordinates.ndim != 2 or coordinates.shape[1] not in widths:
