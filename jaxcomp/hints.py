@@ -1,4 +1,7 @@
-"""Hints to XLA's CPU compiler, which the search and the fast paths share. None of them changes a result."""
+"""Hints to XLA's compiler, which the search and the fast paths share. None of them changes a result.
+
+All but `compiler_options` are meant for a CPU, and do nothing on an accelerator.
+"""
 
 import contextvars
 import functools
@@ -12,12 +15,25 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
+from jaxcomp.core.device import on_cpu, usable_devices
 from jaxcomp.core.elements import entry, get, put
 
 T = TypeVar("T")
 
 _LARGE = 2**16  # Bytes. One fused operation may read several arrays.
 _in_kernel = contextvars.ContextVar("in_kernel", default=False)
+
+# With AVX-512, XLA fills only half of each register unless asked, and an online map takes half as long again.
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+# XLA hands sums to a library, which is slower than its own loops for the short ones in metrics.
+_CPU_OPTIONS_FOR_METRICS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+_GPU_OPTIONS: dict[str, Any] = {
+    # Kernels that are chosen by timing them may differ between processes, and with them the last bits.
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    # Loops and branches stay on the card, instead of asking the host at every step.
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONDITIONAL",
+}
 
 
 def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
@@ -37,7 +53,7 @@ def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
         result = jax.jit(lambda: _traced_for_kernel(function, *arguments))()
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
-    return kernel
+    return lambda *arguments: (kernel if on_cpu() else function)(*arguments)
 
 
 def as_kernel(compute: Callable[[], T]) -> T:
@@ -54,7 +70,11 @@ def small_loop(loop: Callable[[], T]) -> T:
 
 def own_call(function: Callable[..., T]) -> Callable[..., T]:
     """Keep XLA from fusing a function with the operations around it."""
-    return lambda *arguments: set_xla_metadata(jax.jit(function)(*arguments), inlineable="false")
+
+    def apart(*arguments: Any) -> T:
+        return set_xla_metadata(jax.jit(function)(*arguments), inlineable="false") if on_cpu() else function(*arguments)
+
+    return apart
 
 
 def loop_of_calls(start: Array, stop: Array, update: Callable[[Array, T], T], value: T) -> T:
@@ -70,17 +90,15 @@ def barrier(values: T) -> T:
 
     JAX 0.10 drops its own barriers before it fuses. A call holds there, and costs nothing inside a kernel.
     """
+    if not on_cpu():
+        return values
     stop_fusion = jax.lax.optimization_barrier
     return (own_call(stop_fusion) if _in_kernel.get() and _is_old_cpu() else stop_fusion)(values)
 
 
-def compiler_options(stage: str) -> dict[str, Any]:
+def compiler_options(stage: str, is_cpu: bool) -> dict[str, Any]:
     """XLA's options for one of the driver's stages. Only an outermost `jit` can take them."""
-    # With AVX-512, XLA fills only half of each register unless asked, and an online map takes half as long again.
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-    if stage == "measure":
-        # XLA hands sums to a library, which is slower than its own loops for the short ones in metrics.
-        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    options = _CPU_OPTIONS | (_CPU_OPTIONS_FOR_METRICS if stage == "measure" else {}) if is_cpu else _GPU_OPTIONS
     return {name: value for name, value in options.items() if _is_option(name, value)}
 
 
@@ -96,7 +114,7 @@ def _is_option(name: str, value: Any) -> bool:
 
 def _is_old_cpu() -> bool:
     """JAX 0.10, the last for Python 3.11, and 0.11 need more help to compile a loop well."""
-    return jax.__version_info__ < (0, 12) and jax.default_backend() == "cpu"
+    return jax.__version_info__ < (0, 12) and usable_devices()[0].platform == "cpu"
 
 
 def _opaque(values: T) -> T:

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcomp.core import device
 from jaxcomp.core.arrays import is_traced
 from jaxcomp.core.model import Prepared, with_array_leaves
 from jaxcomp.data.dataset import Dataset
@@ -147,7 +148,7 @@ def every_override_runs(case: Case) -> None:
 
     model, data, *_ = case.prepared()
     for platform in ("cpu", "gpu"):
-        with mock.patch.object(machine, "platform", return_value=platform):
+        with mock.patch.object(device, "platform", return_value=platform):
             plain = calls(methods, lambda model, data: _with_only((), model))
             # Methods whose overriding leaves the same fast paths are tried together.
             for names in grouped(
@@ -187,7 +188,7 @@ def runs_under_vmap_match_runs_alone(case: Case) -> None:
         )
 
     with jax.enable_x64(True):
-        with mock.patch.object(machine, "platform", return_value="gpu"), mock.patch.object(Batch, "start", poisoned):
+        with mock.patch.object(device, "platform", return_value="gpu"), mock.patch.object(Batch, "start", poisoned):
             points = [{"which": index, "seed": index} for index in range(3)]
             runs = sweep(lambda which: models[which], case.data, points, **case.options)
         assert list(runs.table.status) == ["finished", "finished", "diverged"], runs.table
@@ -230,7 +231,7 @@ def it_lowers_for_accelerators_exactly(case: Case) -> None:
     model, data, *_ = case.prepared()
 
     leaves = jax.jit(lambda seed: jax.tree.leaves(train(model, data, jax.random.key(seed))))
-    with mock.patch.object(machine, "platform", return_value="gpu"):
+    with mock.patch.object(device, "platform", return_value="gpu"):
         program = jax.export.export(leaves, platforms=("cuda", "tpu"))(np.uint32(0)).mlir_module()
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*xf32>.*", program)
     rough = [product for product in products if "HIGHEST" not in product]

@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.pytree import param, pytree
 
 T = TypeVar("T")
+
+_ACCELERATOR_FACTOR = 128
 
 
 @pytree
@@ -60,9 +63,14 @@ def weighted_mean(values: Any, weights: Any) -> Array:
     return total / (shares.sum(-1) + 0 * total)
 
 
+def chunk_rows(in_cache: int) -> int:
+    """How many rows to work on at once, if so many fit in a CPU's cache. An accelerator needs far more to be busy."""
+    return in_cache if on_cpu() else in_cache * _ACCELERATOR_FACTOR
+
+
 def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:
-    """`function(*arrays)` for a function that works row by row, with at most `most` rows in memory at a time."""
-    count = len(arrays[0])
+    """`function(*arrays)` for a function that works row by row, on `chunk_rows(most)` rows at a time."""
+    count, most = len(arrays[0]), chunk_rows(most)
     if count <= most:
         return function(*arrays)
     chunks = -(-count // max(most, 1))
@@ -75,8 +83,8 @@ def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:
 
 
 def fold_rows(function: Callable[[T, Rows], T], total: T, rows: Rows, size: int) -> T:
-    """`total = function(total, chunk)` over chunks of `size` rows. Its gradient, too, needs only bounded memory."""
-    count = len(rows.x)
+    """`total = function(total, chunk)` for `chunk_rows(size)` rows at a time. So does its gradient."""
+    count, size = len(rows.x), chunk_rows(size)
     if count <= size:
         return function(total, rows)
 

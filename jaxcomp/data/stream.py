@@ -9,11 +9,11 @@ import jax
 import numpy as np
 
 from jaxcomp.core.arrays import float_dtype, has_nan
+from jaxcomp.core.device import usable_devices
 from jaxcomp.core.rows import Rows
 from jaxcomp.data.dataset import Dataset, checked_weight
 from jaxcomp.data.encoding import Encoding, Scaling, part_slices
 from jaxcomp.host.collective import OtherProcessFailed, gather_bytes
-from jaxcomp.host.machine import usable_devices
 from jaxcomp.host.threads import threaded_map
 
 T = TypeVar("T")

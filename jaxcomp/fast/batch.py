@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxcomp.core.arrays import is_traced
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import Distance
 from jaxcomp.core.model import Metrics, compiled
 from jaxcomp.core.rows import Rows
 from jaxcomp.data.stream import Stream
 from jaxcomp.fast.maps import has_many_rows
 from jaxcomp.fast.registry import fast_path
-from jaxcomp.host import machine
 from jaxcomp.host.pages import over_pages, page_rows
 from jaxcomp.models.maps.batch import BatchSOM, summed
 from jaxcomp.models.maps.prototypes import PrototypeState
@@ -30,7 +30,7 @@ _EPOCH = ("draw", "step", "done", "nearest", "live")
 
 
 def _gains_from_pages(model: BatchSOM, data: Any) -> bool:
-    return isinstance(data, Stream) or (has_many_rows(model, data) and machine.platform() == "cpu")
+    return isinstance(data, Stream) or (has_many_rows(model, data) and on_cpu())
 
 
 @fast_path(*_EPOCH, on_host=("advance",), suits=_gains_from_pages)

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from jaxcomp.host import machine
+from jaxcomp.core.device import on_cpu
 
 M = TypeVar("M")
 
@@ -56,7 +56,7 @@ def fast_path(
 def accelerated(model: M, data: Any = None) -> M:
     """The same model, with every fast path that holds for its class, this data and the device."""
     plain: Any = getattr(model, "plain_class", type(model))
-    is_cpu = machine.platform() == "cpu"
+    is_cpu = on_cpu()
     paths = (path for path in paths_for(plain) if (is_cpu or not path.cpu_only) and path.suits(model, data))
     return recast(model, with_paths(plain, tuple(paths), is_cpu))
 

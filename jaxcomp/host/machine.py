@@ -1,29 +1,15 @@
-"""The cores, devices and memory that this process may use."""
+"""The cores and memory that this process may use."""
 
 import functools
 import os
 import sys
 from pathlib import Path
-from typing import Any
-
-import jax
 
 _UNKNOWN_MEMORY = 16 * 2**30
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def usable_devices() -> list[Any]:
-    """All of this process's devices, unless the caller chose one with `jax.default_device`."""
-    chosen = jax.default_device.value
-    return [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
-
-
-def platform() -> str:
-    """The kind of device that runs train on: `"cpu"`, `"gpu"` or `"tpu"`."""
-    return usable_devices()[0].platform
 
 
 @functools.cache

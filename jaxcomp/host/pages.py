@@ -7,16 +7,19 @@ import jax
 import numpy as np
 
 from jaxcomp.core.arrays import padded
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import Distance
 from jaxcomp.host.threads import threaded_map
 
 _PAGE_VALUES = 2**20
 _MOST_PAGE_ROWS = 5376
+_LARGE_PAGE = 12
 
 
 def page_rows(x: Any) -> int:
-    """How many rows make one compiled call of the search, however many `x` has."""
-    return int(np.clip(_PAGE_VALUES // x.shape[1] // 96 * 96, 96, _MOST_PAGE_ROWS))
+    """How many rows make one compiled call of the search. Only an accelerator has a second size, for many rows."""
+    size = int(np.clip(_PAGE_VALUES // x.shape[1] // 96 * 96, 96, _MOST_PAGE_ROWS))
+    return size if on_cpu() or len(x) < _LARGE_PAGE * size // 2 else _LARGE_PAGE * size
 
 
 def over_pages(function: Callable[..., Any], size: int, *arrays: Any) -> Iterator[Any]:

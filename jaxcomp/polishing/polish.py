@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcomp.core.device import cpu_device
 from jaxcomp.core.sampling import key_from
 from jaxcomp.data.columns import as_numbers
 from jaxcomp.host.threads import threaded_map
@@ -72,7 +73,7 @@ def _polish_one(
     order = visited[np.sort(np.unique(visited, return_index=True)[1])]
     if count > 3:
         # A gain is a small difference of long edges, hence float64; and one element at a time is work for a CPU.
-        with jax.enable_x64(True), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        with jax.enable_x64(True), jax.default_device(cpu_device()):
             order = _search(problem, order, kicks if count > 4 else 0, seed, interrupted)
     polished = starting_at(visit_places(order, of_city), tour[0])
     # Joining the visits to one place can cost something where rounding breaks the triangle inequality.

@@ -12,6 +12,7 @@ from jaxcomp.runs.driver import Driver
 from jaxcomp.runs.folds import Folds
 from jaxcomp.runs.halving import checked_rungs, train_with_halving
 from jaxcomp.runs.jobs import Planner
+from jaxcomp.runs.placement import on_fastest_device
 from jaxcomp.runs.points import checked_points
 from jaxcomp.runs.processes import form_team
 from jaxcomp.runs.results import Sweep
@@ -121,6 +122,7 @@ def sweep(
     options = {"every": every, "snapshots": snapshots, "metrics": list(scorer.metrics), "halving": rungs}
     team = form_team(jobs, distributed, checkpoint is not None)
     with (
+        on_fastest_device(jobs),
         team.assembled(),
         checkpointing(checkpoint if team.leads else None, kind, jobs, planner, options) as save_if_due,
     ):

@@ -9,12 +9,12 @@ import jax
 import numpy as np
 
 from jaxcomp.core.arrays import precision_of, size_in_bytes
+from jaxcomp.core.device import on_cpu, usable_devices
 from jaxcomp.core.model import Metrics, Model, with_array_leaves
 from jaxcomp.fast import accelerated
 from jaxcomp.fast.registry import recast
-from jaxcomp.host import machine
-from jaxcomp.host.machine import cores, require_memory, usable_devices
-from jaxcomp.host.threads import with_caller_config
+from jaxcomp.host.machine import cores, require_memory
+from jaxcomp.host.threads import threaded_map, with_caller_config
 from jaxcomp.runs import stages
 from jaxcomp.runs.devices import batch_width, compiled_stage, placed
 from jaxcomp.runs.jobs import Job
@@ -73,10 +73,7 @@ class Batch:
 
     def start(self) -> Any:
         """The stacked state of the jobs, where each left off."""
-        models = {id(job.prepared): job.prepared.model for job in self.jobs}
-        models = {place: with_array_leaves(model) for place, model in models.items()}
-        self._models = recast(self._stack([models[id(job.prepared)] for job in self.jobs]), type(self.group.model))
-        self._keys = self._stack([_key(job) for job in self.jobs])
+        self._stack_settings()
         if self.jobs[0].progress.leaves is None:
             return self._call(stages.init, None, range(len(self.jobs)), self.group.data)
         structure = jax.tree.structure(state_shapes(self.jobs[0]))
@@ -107,6 +104,24 @@ class Batch:
             _seen.add(form)
             pool.submit(with_caller_config(lambda: self._compiled(stages.measure).lower(*arguments).compile()))
 
+    def bytes_needed(self) -> int:
+        """On each device, for the most demanding stage, as the compiler reports it."""
+        self._stack_settings()
+        data, chosen, step = self.group.data, _span([0]), np.int32(0)
+        state = self._compiled(stages.init).eval_shape((self._models, self._keys, None), chosen, (data,))
+        finished = self._compiled(stages.finish).eval_shape((self._models, self._keys, state), chosen, (data,))
+        calls = [(stages.init, None, data), (stages.advance, state, data, step, step), (stages.measure, finished, data)]
+        calls += [(stages.finish, state, data)] * (type(self._models).finish is not Model.finish)
+        calls += [(stages.measure, finished, self.group.validation)] * (self.group.validation is not None)
+
+        def needed(call: tuple[Any, ...]) -> int:
+            stage, state, *shared = call
+            lowered = self._compiled(stage).lower((self._models, self._keys, state), chosen, tuple(shared))
+            usage = lowered.compile().memory_analysis()
+            return usage.temp_size_in_bytes + usage.output_size_in_bytes + size_in_bytes(state) // self.group.shards
+
+        return max(threaded_map(needed, calls))
+
     def split(self, stacked: Any, chosen: Sequence[int]) -> list[Any]:
         """The part of each chosen job."""
         if self.slots == 1:
@@ -121,7 +136,13 @@ class Batch:
         return self._compiled(stage)((self._models, self._keys, state), _span(chosen), shared)
 
     def _compiled(self, stage: Callable[..., Any]) -> Any:
-        return compiled_stage(stage, self.slots, self.width, self.group.shards)
+        return compiled_stage(stage, self.slots, self.width, self.group.shards, on_cpu())
+
+    def _stack_settings(self) -> None:
+        models = {id(job.prepared): job.prepared.model for job in self.jobs}
+        models = {place: with_array_leaves(model) for place, model in models.items()}
+        self._models = recast(self._stack([models[id(job.prepared)] for job in self.jobs]), type(self.group.model))
+        self._keys = self._stack([_key(job) for job in self.jobs])
 
     def _stack(self, trees: list[Any]) -> Any:
         if self.slots == 1:
@@ -135,14 +156,19 @@ def form_batches(jobs: Sequence[Job], chosen: Collection[Job], total: int) -> li
 
     Their shapes do not depend on which are chosen, so that a resumed, halved or shared sweep keeps its compiled code.
     """
-    groups: dict[Hashable, list[Job]] = {}
-    alike: dict[int, list[Job]] = {}
-    for job in jobs:
-        if id(job.prepared) not in alike:
-            alike[id(job.prepared)] = groups.setdefault(_kind(job), [])
-        alike[id(job.prepared)].append(job)
     copies: dict[int, Any] = {}
-    return [batch for group in groups.values() for batch in _divide(group, chosen, copies, total)]
+    return [batch for alike in alike_jobs(jobs) for batch in _divide(alike, chosen, copies, total)]
+
+
+def alike_jobs(jobs: Sequence[Job]) -> list[list[Job]]:
+    """The jobs in groups that have one structure and one dataset."""
+    groups: dict[Hashable, list[Job]] = {}
+    by_prepared: dict[int, list[Job]] = {}
+    for job in jobs:
+        if id(job.prepared) not in by_prepared:
+            by_prepared[id(job.prepared)] = groups.setdefault(_kind(job), [])
+        by_prepared[id(job.prepared)].append(job)
+    return list(groups.values())
 
 
 def state_shapes(job: Job) -> Any:
@@ -173,7 +199,7 @@ def _group(jobs: list[Job], copies: dict[int, Any], total: int) -> Group:
         copies |= {id(a): placed(a, shards, split=False) for a in jax.tree.leaves(data) if id(a) not in copies}
         data = jax.tree.map(lambda leaf: copies[id(leaf)], data)
     is_small = size <= _SMALL_STATE and size_in_bytes(data) <= _SMALL_DATA
-    takes_turns = total > _BATCHES_A_CORE * cores() and machine.platform() == "cpu" and not model.on_host
+    takes_turns = total > _BATCHES_A_CORE * cores() and on_cpu() and not model.on_host
     turns = _SLOTS if is_small and takes_turns else 1
     return Group(model, *data, _COPIES * size, shards, turns)
 
@@ -183,7 +209,10 @@ def _divide(jobs: list[Job], chosen: Collection[Job], copies: dict[int, Any], to
     if not waiting:
         return []
     group, together, batches = _group(jobs, copies, total), dict[tuple[int, int, bool], list[Job]](), []
-    fresh_width = batch_width(len(jobs), group.size)
+    size = group.size + _COPIES * size_in_bytes(group.data)
+    fresh_width = 1
+    if not group.model.on_host:
+        fresh_width = batch_width(len(jobs), size, lambda width: Batch(jobs[:1], group, width).bytes_needed())
     for job in waiting:
         width = 1 if group.model.on_host else job.progress.width or fresh_width
         together.setdefault((width, job.progress.step, job.progress.leaves is None), []).append(job)

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from jaxcomp.core.device import on_cpu, usable_devices
 from jaxcomp.core.elements import get, put
 from jaxcomp.hints import compiler_options, loop_of_calls, own_call
-from jaxcomp.host import machine
-from jaxcomp.host.machine import cores, memory, usable_devices
+from jaxcomp.host.machine import cores, memory
 
 WIDTHS = (1, 4, 16, 64, 256, 1024)
 """Runs under one `vmap` on a device. Batches are padded to these few sizes, to avoid recompiling."""
@@ -22,19 +22,28 @@ def device_memory() -> int:
     return (usable_devices()[0].memory_stats() or {}).get("bytes_limit", memory())
 
 
-def batch_width(count: int, size: int) -> int:
-    """How many of `count` runs of `size` bytes go under one `vmap` on each device."""
-    if machine.platform() == "cpu":
+def batch_width(count: int, least_size: int, bytes_needed: Callable[[int], int]) -> int:
+    """How many of `count` runs go under one `vmap` on each device.
+
+    Args:
+        least_size: A guess at the bytes of one run, so as not to compile a batch that is far too wide.
+        bytes_needed: Compiles a batch of some width, and says how much memory it takes.
+    """
+    if on_cpu():
         return 1
+    budget = device_memory() / 4
     # Padding costs an accelerator little, so a batch may be up to half empty.
-    widest = min(2 * count / len(usable_devices()) / jax.process_count(), device_memory() / 4 / max(size, 1))
-    return max(width for width in WIDTHS if width <= max(widest, 1))
+    widest = min(2 * count / len(usable_devices()) / jax.process_count(), budget / max(least_size, 1))
+    while (width := max(width for width in WIDTHS if width <= max(widest, 1))) > 1:
+        if (widest := width * budget / max(bytes_needed(width), 1)) >= width:
+            break
+    return width
 
 
 def worker_count(size: int) -> int:
     """How many batches of `size` bytes run at once."""
     # A small compiled loop uses one core. On accelerators, one batch is scored while the next one trains.
-    wanted = cores() if len(usable_devices()) == 1 and machine.platform() == "cpu" else 2
+    wanted = cores() if len(usable_devices()) == 1 and on_cpu() else 2
     return max(1, min(wanted, int(device_memory() / 2 / max(size, 1))))
 
 
@@ -46,7 +55,7 @@ def placed(tree: Any, shards: int, *, split: bool) -> Any:
 
 
 @functools.cache
-def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: int) -> Any:
+def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: int, is_cpu: bool) -> Any:
     """`stage` as a function `(own, span, shared)`, where `own` is `(model, key, state)` and `shared` is the rest.
 
     With more than one slot, `own` and the result have a leading axis. Slots that are neither `vmap`ped nor sharded run
@@ -76,7 +85,7 @@ def compiled_stage(stage: Callable[..., Any], slots: int, width: int, shards: in
         runs, whole = PartitionSpec("runs"), PartitionSpec()
         specs: Any = {"in_specs": (runs, whole, whole), "out_specs": runs}
         batched = jax.shard_map(batched, mesh=_mesh(shards), check_vma=False, **specs)
-    return jax.jit(batched, compiler_options=compiler_options(stage.__name__))
+    return jax.jit(batched, compiler_options=compiler_options(stage.__name__, is_cpu))
 
 
 @functools.cache

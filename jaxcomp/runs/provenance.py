@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from jaxcomp.core.arrays import float_dtype
+from jaxcomp.core.device import usable_devices
 from jaxcomp.data.columns import as_pandas, is_frame
 from jaxcomp.data.dataset import Dataset, split_pair
 
@@ -28,7 +29,7 @@ def provenance(dataset: Dataset) -> dict[str, Any]:
     categories = [[str(n) for n, kind in t.dtypes.items() if kind.name == "category"] for t in filter(is_frame, tables)]
     parts |= dict(zip(_FORMS, (masks, repr(categories), dataset.streams), strict=True))
     hashes = {part: digest(value) for part, value in parts.items()}
-    device = f"{jax.local_devices()[0].device_kind} ({platform.machine()})"
+    device = f"{usable_devices()[0].device_kind} ({platform.machine()})"
     return {"hashes": hashes, "versions": _versions(), "device": device, "precision": float_dtype().name}
 
 

@@ -11,12 +11,12 @@ from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxcomp.core.arrays import has_nan, is_traced
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.loops import DIFFERENTIABLE
 from jaxcomp.core.model import Model, with_array_leaves
 from jaxcomp.core.replaceable import replacing
 from jaxcomp.core.rows import Rows, as_rows
 from jaxcomp.fast import accelerated
-from jaxcomp.host import machine
 from jaxcomp.models.maps.prototypes import PrototypeModel
 from jaxcomp.runs import stages
 from jaxcomp.runs.checkpoints import differences
@@ -62,7 +62,7 @@ def train(model: Model, data: Any, key: PRNGKeyArray) -> Any:
         model, data, words, steps = arguments(values)
         if _is_bare_table(model, data) and not is_traced(data):
             data = Rows(data, complete=not has_nan(np.asarray(data)))
-        return _train_fast(with_array_leaves(model), data, words, jnp.asarray(steps, jnp.int32), machine.platform())
+        return _train_fast(with_array_leaves(model), data, words, jnp.asarray(steps, jnp.int32), on_cpu())
 
     def run_with_tangents(values: Sequence[Any], tangents: Sequence[Any]) -> Any:
         """The plain equations, which are differentiable where the fast paths are not."""
@@ -106,7 +106,7 @@ def _train(model: Model, data: Any, key: Array, steps: Any) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=4)
-def _train_fast(model: Model, data: Any, key: Array, steps: Array, platform: str) -> Any:
+def _train_fast(model: Model, data: Any, key: Array, steps: Array, is_cpu: bool) -> Any:
     def train_one(model: Model, data: Any, key: Array, steps: Array) -> Any:
         def on(data: Any) -> Callable[[], Any]:
             return lambda: _train(accelerated(model, data), data, key, steps)
@@ -117,7 +117,7 @@ def _train_fast(model: Model, data: Any, key: Array, steps: Array, platform: str
         return jax.lax.cond(jnp.isnan(x).any(), on(Rows(x)), on(Rows(x, complete=True)))
 
     # On a CPU, `vmap` would turn each slice into a gather and run both sides of each branch.
-    return (jax.custom_batching.sequential_vmap(train_one) if platform == "cpu" else train_one)(model, data, key, steps)
+    return (jax.custom_batching.sequential_vmap(train_one) if is_cpu else train_one)(model, data, key, steps)
 
 
 def _is_bare_table(model: Model, data: Any) -> bool:

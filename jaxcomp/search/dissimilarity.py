@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import Distance, distance_between, split_missing
 from jaxcomp.hints import barrier
 
@@ -76,6 +77,9 @@ def fold_features(term: Callable[..., Array], combine: Callable[[Array, Array], 
         return combine(total, group(some, 0, _GROUP))
 
     features = len(operands[0])
+    if features > _MOST_WRITTEN_OUT and not on_cpu():
+        terms = jax.vmap(term)(*operands)
+        return terms.sum(0) if combine is jnp.add else terms.max(0)
     total, done = group(operands, 0, min(_GROUP, features)), _GROUP
     if features > _MOST_WRITTEN_OUT:
         total, done = jax.lax.fori_loop(1, features // _GROUP, add_group, total), features // _GROUP * _GROUP

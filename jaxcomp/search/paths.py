@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.core.elements import entry, get, put
 from jaxcomp.core.rows import in_chunks
 from jaxcomp.hints import barrier, one_kernel
-from jaxcomp.host import machine
 from jaxcomp.search.winner import as_integers, least
 
 Neighbors = Int[Any, "units most"]
@@ -98,7 +98,7 @@ def _fold_searches(use: Callable[..., Array], total: Array, edges: Array, neighb
 
     `lengths` is (units, lanes). `chosen` marks the pairs of this group, and `lanes` gives their lanes.
     """
-    units, search = len(edges), _search_in_bands if machine.platform() == "cpu" else _search_everywhere
+    units, search = len(edges), _search_in_bands if on_cpu() else _search_everywhere
     is_source = _marked(units, pairs.sources, pairs.apart)
     ranks = jnp.where(is_source, jnp.cumsum(is_source, dtype=jnp.int32) - 1, -1)
     pair_ranks = jnp.where(pairs.apart, get(ranks, pairs.sources), -1)

@@ -15,10 +15,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.core.arrays import rounded_up
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import dot
 from jaxcomp.core.elements import get, put
 from jaxcomp.hints import barrier, one_kernel
-from jaxcomp.host import machine
 from jaxcomp.host.memo import memo_of
 from jaxcomp.host.threads import threaded_map
 from jaxcomp.search.nearest import Nearest, nearest_in_pages, with_distances
@@ -77,7 +77,7 @@ def pruned_sums(
 
 def _over_tiles(kernel: Callable[..., Any], weights: Any, x: Array, count: int, *more: Any) -> Iterator[Any] | None:
     units, features = weights.shape
-    if len(x) * units * (features + 8) < _LEAST_WORK or units < 4 * _CELLS or machine.platform() != "cpu":
+    if len(x) * units * (features + 8) < _LEAST_WORK or units < 4 * _CELLS or not on_cpu():
         return None
     cells = _cells_of(x)
     factors, lengths, possible = _possible_winners(weights, cells.centers, cells.radii, count)

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxcomp.core import device
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import (
     Distance,
     distance_between,
@@ -18,12 +20,13 @@ from jaxcomp.core.distances import (
     split_missing,
     unit_length,
 )
-from jaxcomp.core.elements import get, put
+from jaxcomp.core.elements import get
 from jaxcomp.core.loops import repeat, when
+from jaxcomp.core.rows import chunk_rows
 from jaxcomp.hints import barrier, one_kernel
-from jaxcomp.host import machine
+from jaxcomp.search import tensor_cores
 from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
-from jaxcomp.search.winner import as_integers, least
+from jaxcomp.search.winner import as_integers, least, least_of_columns
 
 GROUP = 16
 """A unit's place in its group rides in the last four bits of its score, so one minimum finds both."""
@@ -33,6 +36,7 @@ ROUNDINGS = 128
 
 _MOST_DIRECT = 4  # Up to this many features, differences cost less than a matrix product.
 _MOST_ON_ONE_CORE = 128  # With more features, a tile's product is large enough for XLA's threads to share.
+_ACCELERATOR_TILE = 2**27  # Values in memory at a time.
 
 Searcher = Callable[[Float[Array, "rows features"]], tuple[list[Array], list[Array], Any]]
 """From a tile of rows to their best units, those units' scores, and the rows in doubt, if there can be any."""
@@ -68,8 +72,13 @@ def likely_units(
     metric = distance == "euclidean" or (distance == "cosine" and not missing)
     searcher = _by_products if metric and x.shape[1] > _MOST_DIRECT else _by_definition
     search = searcher(padded, barred, count, distance, missing)
-    all_cores = used is None and x.shape[1] > _MOST_ON_ONE_CORE
-    size = min(len(x), _tile_rows(len(padded) * (x.shape[1] if callable(distance) else 1), all_cores))
+    scores_of_row = len(padded) * (x.shape[1] if callable(distance) else 1)
+    if on_cpu():
+        size = min(len(x), _cached_rows(scores_of_row, used is None and x.shape[1] > _MOST_ON_ONE_CORE))
+    else:
+        is_fused = searcher is _by_products and _takes_halves(x, missing) and tensor_cores.has_kernel(x.shape[1])
+        tiles = -(-len(x) * (x.shape[1] + (0 if is_fused else scores_of_row)) // _ACCELERATOR_TILE)
+        size = -(-len(x) // tiles)
 
     def add_tile(index: Array, results: Any) -> Any:
         # The last tile overlaps the one before it, since both slices are clamped alike.
@@ -85,10 +94,13 @@ def likely_units(
     return found, None if doubtful is None else doubtful & (jnp.arange(len(x), dtype=jnp.int32) < rows)
 
 
-def _tile_rows(scores_of_row: int, all_cores: bool) -> int:
-    """On a CPU, few enough to stay in cache, and never a power of 2, whose rows would share their cache sets."""
-    if machine.platform() != "cpu":
-        return max(8, 2**26 // scores_of_row)
+def _takes_halves(x: Array, missing: bool) -> bool:
+    """With missing values, a row holds its 0-or-1 masks too, and these may be too far from its values for float16."""
+    return device.platform() == "gpu" and x.dtype == jnp.float32 and not missing
+
+
+def _cached_rows(scores_of_row: int, all_cores: bool) -> int:
+    """Few enough to stay in a CPU's cache, and never a power of 2, whose rows would share their cache sets."""
     return 48 * max(1, min(2**20 // scores_of_row // 48, 10)) if all_cores else 96
 
 
@@ -124,8 +136,11 @@ def _by_products(weights: Array, barred: Array, count: int, distance: Distance, 
     def search(x: Array) -> tuple[list[Array], list[Array], Array]:
         x = (unit_length(x) if distance == "cosine" else x) - center
         filled, present = split_missing(x) if missing else (x, x)
-        products = dot(factors, (jnp.hstack([filled, present.astype(x.dtype)]) if missing else x).T)
         lengths = jnp.square(filled).sum(1)
+        if _takes_halves(x, missing):
+            found, scores = tensor_cores.least_products(count, factors, x, barred[:, 0])
+            return found, [score + lengths for score in scores], in_doubt(scores[-1] + lengths, lengths)
+        products = dot(factors, (jnp.hstack([filled, present.astype(x.dtype)]) if missing else x).T)
         found, scores = one_kernel(functools.partial(rank, count))(products, barred, lengths)
         return found, scores, in_doubt(scores[-1], lengths)
 
@@ -136,6 +151,8 @@ def rank(
     count: int, scores: Float[Array, "units rows"], of_units: Float[Array, "units 1"], of_rows: Float[Array, " rows"]
 ) -> tuple[list[Array], list[Array]]:
     """The places of each row's `count` least sums of the three terms, and those sums. Signs are ignored."""
+    if not on_cpu():
+        return least_of_columns(count, scores + of_units + of_rows[None])
     scores = barrier(scores)
     units, rows = scores.shape
     integer = jnp.dtype(f"int{8 * scores.dtype.itemsize}")
@@ -176,15 +193,23 @@ def search_again(
 ) -> list[Array]:
     """Redo by differences the rows in doubt."""
 
-    def redo(row: Array, found: Array) -> Array:
-        distances = distance_between(get(x, row), weights, distance, missing)
-        distances = distances if live is None else jnp.where(live, distances, jnp.inf)
-        best = jax.lax.top_k(-distances, min(found.shape[1], len(weights)))[1]
-        return put(found, row, jnp.resize(best, found.shape[1:]))
+    size = min(len(x), chunk_rows(1))
+
+    def redo_all(again: Array, found: Array) -> Array:
+        queue = jnp.argsort(~again, stable=True)
+
+        def redo(block: Array, found: Array) -> Array:
+            rows = jax.lax.dynamic_slice_in_dim(queue, block * size, size)
+            distances = distance_between(get(x, rows)[None], weights[:, None], distance, missing)
+            distances = distances if live is None else jnp.where(live[:, None], distances, jnp.inf)
+            best = jnp.stack(least_of_columns(found.shape[1], distances)[0], axis=1)
+            return found.at[rows].set(jnp.where(get(again, rows)[:, None], best, get(found, rows)), unique_indices=True)
+
+        return repeat(0, (again.sum() + size - 1) // size, redo, found)
 
     def some_in_doubt(found: Array) -> Array:
         # A row that lies on its unit, as after a start from samples, cannot have a better one.
         again = doubtful & (jnp.abs(x - get(weights, found[:, -1])) > 4 * jnp.finfo(x.dtype).eps * jnp.abs(x)).any(1)
-        return repeat(0, len(x), lambda row, found: when(get(again, row), functools.partial(redo, row), found), found)
+        return when(again.any(), functools.partial(redo_all, again), found)
 
-    return list(jax.lax.cond(doubtful.any(), some_in_doubt, lambda found: found, jnp.stack(found, axis=1)).T)
+    return list(when(doubtful.any(), some_in_doubt, jnp.stack(found, axis=1)).T)

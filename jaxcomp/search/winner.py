@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.hints import barrier
 from jaxcomp.search.dissimilarity import dissimilarities
@@ -61,6 +62,8 @@ def as_integers(values: Float[Array, "..."]) -> Int[Array, "..."]:
 
 def first_least(keys: Int[Array, " units"]) -> Int[Array, ""]:
     """`argmin` of integers."""
+    if not on_cpu():
+        return jax.lax.argmin(keys, 0, jnp.int32)
     # Computed twice, the keys might round in two ways, and none would equal their minimum.
     keys = barrier(keys)
     places = jnp.arange(len(keys), dtype=jnp.int32)
@@ -70,7 +73,7 @@ def first_least(keys: Int[Array, " units"]) -> Int[Array, ""]:
 def least(keys: Int[Array, "units ..."]) -> Int[Array, "..."]:
     """`keys.min(0)`, by folding the axis onto itself in pieces that fill whole vectors."""
     lanes = _LANES if keys.ndim == 1 else 1
-    while (size := len(keys)) > _FOLD:
+    while (size := len(keys)) > _FOLD and on_cpu():
         width = -(-size // (_FOLD * lanes)) * lanes
         whole = size // width * width
         folded = keys[:whole].reshape(-1, width, *keys.shape[1:]).min(0)
@@ -79,3 +82,23 @@ def least(keys: Int[Array, "units ..."]) -> Int[Array, "..."]:
         # Without the barrier, XLA merges the folds back into one slow reduction.
         keys = barrier(folded)
     return keys.min(0)
+
+
+def least_of_columns(count: int, scores: Float[Array, "units rows"]) -> tuple[list[Array], list[Array]]:
+    """The places and values of each column's `count` least scores. NaN never wins. With too few, the best repeats."""
+    scores, units = jnp.where(jnp.isnan(scores), jnp.inf, scores), jnp.arange(len(scores), dtype=jnp.int32)[:, None]
+    places, values = [], []
+    for _ in range(count):
+        # One pass finds both, where `argmin` and `min` would take two.
+        start, pairs = (jnp.array(jnp.inf, scores.dtype), jnp.int32(0)), (scores, jnp.broadcast_to(units, scores.shape))
+        value, place = jax.lax.reduce(pairs, start, _lesser, (0,))
+        places.append(jnp.where(value < jnp.inf, place, places[0]) if places else place)
+        values.append(value)
+        scores = jnp.where(units == place[None], jnp.inf, scores)
+    return places, values
+
+
+def _lesser(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Of two pairs `(score, place)`."""
+    wins = (one[0] < other[0]) | ((one[0] == other[0]) & (one[1] < other[1]))
+    return jax.lax.select(wins, one[0], other[0]), jax.lax.select(wins, one[1], other[1])

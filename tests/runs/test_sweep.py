@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import jaxcomp as jc
-from jaxcomp.host import machine
+from jaxcomp.core import device
 from jaxcomp.host.machine import cores
 from jaxcomp.runs.shelf import Shelf
 from jaxcomp.testing import Case, check_contract, it_lowers_for_accelerators_exactly
@@ -60,7 +60,7 @@ def test_the_contract_catches_what_only_an_accelerator_would_show(fault, message
 @given(st.lists(st.tuples(st.floats(0, 0.2), st.integers(0, 40)), min_size=1, max_size=20))
 def test_each_point_gets_its_own_numbers_and_length(platform, settings):
     points = [{"rate": rate, "steps": steps} for rate, steps in settings]
-    with mock.patch.object(machine, "platform", return_value=platform):
+    with mock.patch.object(device, "platform", return_value=platform):
         runs = jc.sweep(RunningMean(stride=8), ONES, points)
     assert list(runs.table.updates) == [steps for _, steps in settings]
     np.testing.assert_allclose([run.state.mean[0] for run in runs], [closed_form(*s) for s in settings], rtol=1e-5)

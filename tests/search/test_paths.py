@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+from jaxcomp.core import device
 from jaxcomp.core.lattice import Lattice
-from jaxcomp.host import machine
 from jaxcomp.search import paths
 from tests.compiled import copies_in_inner_loops
 from tests.models.maps.test_scores import shortest_paths
@@ -19,7 +19,7 @@ LATTICES = [Lattice.of((40, 10), "hex"), Lattice.of((40, 10), "hex", True), Latt
 @functools.partial(jax.jit, static_argnums=0)
 def lengths_on(platform, weights, neighbors, first, second):
     pairs = paths.Pairs.of(neighbors, first, second)
-    with mock.patch.object(machine, "platform", return_value=platform):
+    with mock.patch.object(device, "platform", return_value=platform):
         return paths.path_lengths(paths.edge_lengths(weights, neighbors, "euclidean"), neighbors, pairs), pairs.apart
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxcomp.core.components import component_roots
 from jaxcomp.core.distances import square_root
+from jaxcomp.search.sums import sums_by_group
 
 
 class Bumps(NamedTuple):
@@ -38,7 +39,7 @@ def find_bumps(potential: Float[Array, "*shape"], wrap: bool = False) -> Bumps:
     angles = 2 * math.pi * (places + 0.5) / lengths
     averaged = jnp.asarray(np.hstack([np.sin(angles), np.cos(angles)]) if wrap else places, heights.dtype)
     terms = jnp.column_stack([(heights > 0).astype(heights.dtype), heights, heights[:, None] * averaged])
-    sizes, mass, sums = jnp.split(jax.ops.segment_sum(terms, roots, len(roots)), [1, 2], axis=1)
+    sizes, mass, sums = jnp.split(sums_by_group(terms, roots, len(roots)), [1, 2], axis=1)
     centers = sums / jnp.where(mass > 0, mass, 1)
     if wrap:
         sines, cosines = jnp.split(jnp.where(mass > 0, centers, 1), 2, axis=1)

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxcomp.core.distances import dot, split_missing
+from jaxcomp.core.distances import split_missing
 from jaxcomp.core.model import Prepared, required
 from jaxcomp.core.neighborhoods import smooth
 from jaxcomp.core.pytree import param, pytree
@@ -17,6 +16,7 @@ from jaxcomp.data.dataset import Dataset
 from jaxcomp.data.stream import Stream
 from jaxcomp.models.maps.kohonen import KohonenMap
 from jaxcomp.models.maps.prototypes import PrototypeState
+from jaxcomp.search.sums import sums_by_group
 
 _CHUNK_ROWS = 4096
 
@@ -83,17 +83,8 @@ def sums_per_winner(rows: Rows, winners: Int[Array, " rows"], units: int) -> Flo
 def summed(x: Array, shares: Any, owners: Array, units: int, missing: bool) -> Array:
     """`sums_per_winner` of one chunk of rows."""
     x, present = split_missing(x) if missing else (x, jnp.ones((len(x), 1)))
-
-    def by_scatter(terms: Array) -> Array:
-        empty = jnp.zeros((units, terms.shape[1]), terms.dtype)
-        return empty.at[owners].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)
-
-    def by_product(terms: Array) -> Array:
-        """An accelerator's scatter adds in an order that varies from run to run."""
-        return dot(jax.nn.one_hot(owners, units, dtype=terms.dtype, axis=0), terms)
-
-    terms = (part.astype(x.dtype) * shares[:, None] for part in (x, present))
-    return jnp.hstack([jax.lax.platform_dependent(part, cpu=by_scatter, default=by_product) for part in terms])
+    parts = [part.astype(x.dtype) * shares[:, None] for part in (x, present)]
+    return jnp.hstack([sums_by_group(part, owners, units) for part in parts])
 
 
 def move_to_means(weights: Float[Array, "units features"], sums: Float[Array, "units columns"]) -> Array:

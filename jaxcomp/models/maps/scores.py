@@ -13,6 +13,7 @@ from jaxcomp.core.model import Metrics
 from jaxcomp.core.rows import Rows, in_chunks, row_weights, weighted_mean
 from jaxcomp.search.nearest import Nearest
 from jaxcomp.search.paths import Neighbors, Pairs, edge_lengths, total_path_length
+from jaxcomp.search.sums import sums_by_group
 
 _LEVELS = np.linspace(0, 1, 1001)
 _CHUNK_VALUES = 2**17
@@ -38,7 +39,7 @@ class Matches(NamedTuple):
     def tally(self, cells: Int[Array, " rows"], size: int) -> Array:
         """The total weight of the rows in each cell, as integers if they have no sample weights."""
         counted = self.weights.astype(jnp.int32) if self.rows.weight is None else self.weights
-        return jnp.zeros(size, counted.dtype).at[cells].add(counted, mode="drop", wrap_negative_indices=False)
+        return sums_by_group(counted[:, None], cells, size)[:, 0]
 
 
 def usage_scores(matches: Matches, units: int, live: Array | None) -> Metrics:
