@@ -1,10 +1,13 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import jax
 import pytest
+
+from jaxcomp.core import device
 
 os.environ["MPLBACKEND"] = "Agg"
 hypothesis.settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -40,6 +43,16 @@ def quick_compiler():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def platform(request):
+    """Runs a test with the code for a CPU, and with that for an accelerator. Without a card, the CPU runs both."""
+    real = jax.devices(request.param if jax.default_backend() == "gpu" else "cpu")[0]
+    jax.clear_caches()  # JAX keeps traces by the real device.
+    with jax.default_device(real), mock.patch.object(device, "platform", return_value=request.param):
+        yield request.param
+    jax.clear_caches()
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def compare(bench, work, seconds, other, other_seconds):
 def checkpoints(bench):
     x, steps = clusters(5000, 16), bench.size(300_000, 2000)
     som, points = jc.SOM(shape=(20, 20), steps=steps), jc.grid(seed=range(32))
-    jc.sweep(som, x, points[:2], until=100)
+    jc.sweep(som, x, points, until=100)
     plain = bench.seconds(lambda: jc.sweep(som, x, points), 1, warm=False)[0]
     with tempfile.TemporaryDirectory() as folder:
         options = {"checkpoint": Path(folder, "maps.npz"), "every": steps // 3}
@@ -73,7 +73,7 @@ def halving(bench):
     som = jc.SOM(shape=(20, 20), steps=bench.size(40_000, 1000))
     settings = np.exp(random.uniform(np.log([0.002, 0.5]), np.log([0.5, 5]), (bench.size(256, 16), 2)))
     points = [{"rate": rate, "radius": radius} for rate, radius in settings]
-    jc.sweep(som, x, points[:2], until=100)
+    jc.sweep(som, x, points, until=100)
     full_seconds, full = bench.seconds(lambda: jc.sweep(som, x, points), warm=False)
     seconds, halved = bench.seconds(lambda: jc.sweep(som, x, points, halving=True), warm=False)
     place = [run.labels for run in full.ranked()].index(halved.best().labels) + 1
@@ -90,7 +90,7 @@ import jax, numpy as np, jaxcomp as jc
 if count > 1:
     jax.distributed.initialize(f"127.0.0.1:{port}", count, rank, coordinator_bind_address=f"127.0.0.1:{port}")
 x, som = np.random.default_rng(0).normal(size=(2000, 16)), jc.SOM(shape=(20, 20), steps=steps)
-jc.sweep(som, x, jc.grid(seed=range(4)))
+jc.sweep(som, x, jc.grid(seed=range(64)), until=100)
 began = time.perf_counter()
 jc.sweep(som, x, jc.grid(seed=range(64)))
 print(time.perf_counter() - began)

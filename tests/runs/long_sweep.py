@@ -14,9 +14,9 @@ from jaxcomp.runs.checkpoints import Interval
 from tests.runs.toy import ROWS, RunningMean
 
 
-def long_sweep(pause=0.0, **options):
+def long_sweep(**options):
     """Slowed by a sleeping metric instead of more steps, so that it lasts as long on any machine."""
-    metrics = {"pause": lambda run, x: time.sleep(pause) or 0}
+    metrics = {"pause": lambda run, x: time.sleep(float(os.environ.get("PAUSE", 0))) or 0}
     points = jc.grid(rate=[1e-4, jc.Linear(1e-3, 0)], seed=range(3))
     return jc.sweep(RunningMean(steps=20_000, stride=64), ROWS, points, every=1000, metrics=metrics, **options)
 
@@ -39,5 +39,5 @@ if __name__ == "__main__":
             coordinator_bind_address=f"127.0.0.1:{port}",
             heartbeat_timeout_seconds=10,
         )
-    long_sweep(float(os.environ.get("PAUSE", 0.01)), checkpoint=checkpoint).save(result)
+    long_sweep(checkpoint=checkpoint).save(result)
     streamed_map().save(f"{result}.map")

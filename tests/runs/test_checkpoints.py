@@ -1,3 +1,4 @@
+import itertools
 import os
 import random
 import signal
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -31,7 +33,7 @@ def launch(tmp_path, checkpoint):
 
     def start(*cluster, result="result.npz", **environment):
         words = [sys.executable, "-m", "tests.runs.long_sweep", tmp_path / result, checkpoint, *map(str, cluster)]
-        root, environment = Path(__file__).parents[2], os.environ | environment
+        root, environment = Path(__file__).parents[2], os.environ | {"PAUSE": "0.01"} | environment
         started.append(subprocess.Popen(words, cwd=root, env=environment, stderr=subprocess.PIPE, text=True))
         return started[-1]
 
@@ -126,11 +128,10 @@ def test_a_full_disk_loses_nothing_saved(checkpoint, monkeypatch):
 
 @pytest.mark.parametrize("failing_call", [3, 10, 13])
 def test_halving_resumes(checkpoint, failing_call):
-    calls = []
+    calls = itertools.count(1)
 
     def flaky(run, x):
-        calls.append(run)
-        return 1 / (len(calls) - failing_call) * 0 + 1
+        return 1 / (next(calls) - failing_call) * 0 + 1
 
     def halved(**options):
         points = jc.grid(rate=np.linspace(0.001, 0.008, 8))
@@ -143,14 +144,14 @@ def test_halving_resumes(checkpoint, failing_call):
 
 @pytest.mark.parametrize("made_by", ["checkpoint", "save"])
 def test_more_points_extend_a_sweep_without_repeating_it(checkpoint, made_by):
-    scored = []
-    options = {"metrics": {"order": lambda run, x: scored.append(run.seed) or 0}}
+    scored = mock.Mock(return_value=0)
+    options = {"metrics": {"order": lambda run, x: scored(run.seed)}}
     if made_by == "save":
         jc.sweep(RunningMean, ROWS, jc.grid(seed=[0, 1]), **options).save(checkpoint)
     else:
         jc.sweep(RunningMean, ROWS, jc.grid(seed=[0, 1]), checkpoint=checkpoint, **options)
     runs = jc.sweep(RunningMean, ROWS, jc.grid(seed=[2, 1]), checkpoint=checkpoint, **options)
-    assert sorted(scored) == [0, 1, 2]
+    assert sorted(call.args[0] for call in scored.call_args_list) == [0, 1, 2]
     assert list(runs.table.seed) == [2, 1]
     assert sorted(jc.load(checkpoint, TYPES).table.seed) == [0, 1, 2]
 

@@ -10,6 +10,8 @@ from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
 import jaxcomp as jc
+from jaxcomp.core.pytree import check_values
+from jaxcomp.core.replaceable import replacing
 from jaxcomp.runs.archive import read_archive, write_entries
 from tests.runs.toy import ROWS, MeanState, RunningMean
 
@@ -119,6 +121,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
 
 def test_a_run_whose_staircase_leaves_the_bounds_of_its_field_opens(tmp_path):
     """Released versions save such runs, so refusing the model would lock their files."""
-    run = jc.fit(jc.SOM((2, 2), rate=jc.Staircase((0.5, -0.01), (0, 0.9)), steps=10), np.eye(3))
+    with replacing({check_values: lambda *_: None}):
+        run = jc.fit(jc.SOM((2, 2), rate=jc.Staircase((0.5, -0.01), (0, 0.9)), steps=10), np.eye(3))
     run.save(tmp_path / "run.npz")
     assert jc.load(tmp_path / "run.npz").model == run.model

@@ -45,7 +45,7 @@ def oracle(x, weights, distance):
         (quartic, 3, True),
     ],
 )
-def test_the_two_best_live_units_match_scipy(distance, features, missing):
+def test_the_two_best_live_units_match_scipy(distance, features, missing, platform):
     rng = np.random.default_rng(0)
     x, weights, live = rng.normal(size=(60, features)), rng.normal(size=(301, features)), rng.random(301) < 0.8
     x[:, 1:][rng.random((60, features - 1)) < 0.2 * missing] = np.nan
@@ -78,12 +78,14 @@ def test_nan_still_gives_a_valid_place():
 
 
 @pytest.mark.parametrize("features", [1, 9])
-def test_equal_weights_give_units_0_and_1(features):
+def test_equal_weights_give_units_0_and_1(features, platform):
     assert nearest_in_pages(np.ones((40, features)), np.zeros((2, features)), 2).units.tolist() == [[0, 1], [0, 1]]
 
 
-def test_a_single_unit_is_both_best_units():
-    assert nearest_in_pages(np.zeros((1, 2)), [[3, 4]], 2).units.tolist() == [[0, 0]]
+@pytest.mark.parametrize("features", [2, 9])
+def test_a_single_unit_is_both_best_units(features, platform):
+    found = nearest_in_pages(np.zeros((3, features)), np.ones((1, features)), 2, live=np.arange(3) == 1)
+    assert found.units.tolist() == [[1, 1]]
 
 
 def test_known_winners():
@@ -102,7 +104,7 @@ def test_a_zero_vector_is_at_right_angles_to_everything():
     assert distance_between(jnp.ones(2), jnp.zeros(2), "cosine") == 1
 
 
-def test_tight_clusters_far_apart_get_their_true_winners():
+def test_tight_clusters_far_apart_get_their_true_winners(platform):
     rng = np.random.default_rng(0)
     weights, x = (np.float32(rng.random((n, 9)) + 3000 * rng.choice([-1, 1], (n, 1))) for n in (40, 2500))
     expected = np.argsort(cdist(x, weights), axis=1)

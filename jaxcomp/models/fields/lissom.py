@@ -40,7 +40,6 @@ _AFFERENT_RATE = Staircase((0.959, 0.685, 0.548, 0.411, 0.2055), (0, 0.025, 0.1,
 _EXCITATORY_RADIUS = Staircase((5, 3, 2.1, 1.5), _STAGES[:4])
 _EXCITATORY_RATE = Staircase((2.55528, 29 * 0.12168, 13 * 0.06084, 9 * 0.06084), _STAGES[:4])
 _RETINA_PER_BLOB = 36 * 36 / 2
-_NEVER_NEGATIVE = ("excitatory_radius", "threshold", "settling", "afferent_rate", "excitatory_rate", "inhibitory_rate")
 
 
 @pytree
@@ -101,9 +100,6 @@ class LISSOM(Model):
 
     def __post_init__(self) -> None:
         check_sheet(self)
-        for name in _NEVER_NEGATIVE:  # A field's own bounds do not reach a staircase's values.
-            if min(known_numbers(getattr(self, name)), default=0) < 0:
-                raise ValueError(f"LISSOM: {name} must be at least 0, got {getattr(self, name)}")
         if (widest := max(known_numbers(self.excitatory_radius), default=0)) >= self.excitatory_limit + 1:
             raise ValueError(f"LISSOM: an excitatory_radius of {widest} needs excitatory_limit={math.floor(widest)}")
         low, high = known_numbers(self.threshold), known_numbers(self.saturation)
