@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from jaxcomp.data.columns import MOST_CATEGORIES
-from jaxcomp.data.names import find_column, listing, match_column
+from jaxcomp.data.names import find_column, listing, match_column, words_of
+from jaxcomp.io.cells import are_plain_integers
 from jaxcomp.io.tables import read_table
 
 _ID_NAMES = ("id", "index", "row", "no", "nr", "key")
@@ -22,12 +23,14 @@ class Chosen(NamedTuple):
         features: Numbers, and text as categories.
         targets: The columns named as labels or targets; it may have none.
         ids: The name of every row of the table, those left out included.
+        weights: The file's own sample weights, or None.
         notes: What `predict` needs to know about the table. Pass it to `swept`.
     """
 
     features: pd.DataFrame
     targets: pd.DataFrame
     ids: pd.Series
+    weights: pd.Series | None
     notes: dict[str, Any]
 
 
@@ -55,6 +58,7 @@ def choose_columns(
     *,
     allows_missing: bool = False,
     optional_targets: bool = False,
+    are_labels: Callable[[pd.DataFrame], bool] = lambda targets: True,
 ) -> Chosen:
     """Read the command's table, choose its columns and rows, and say what was used and what was left out.
 
@@ -64,11 +68,15 @@ def choose_columns(
         targets: The label or target columns, as the user typed them. By default, the file's own class column.
         allows_missing: Whether the model takes rows with some features missing.
         optional_targets: Whether it takes rows without a target.
+        are_labels: Whether these targets are classes, which are kept as they were typed.
     """
     table = example() if arguments.file is None else read_file(arguments)
     named_targets = named_columns(targets or filter(None, [table.attrs.get("label")]), table)
     features, left_out = choose_features(arguments, table, named_targets)
     refuse_strays(table, [*features, *named_targets])
+    numeric = [name for name in named_targets if table[name].dtype.kind in "iuf"]
+    if numeric and arguments.file is not None and are_labels(table[named_targets].dropna()):
+        table = _with_labels_as_typed(arguments, table, numeric)
     ids = row_names(table, arguments.id, left_out)
     notes = {"id": ids.name if ids.name in table else None, "table": list(table.columns)}
     table = table.reset_index(drop=True)
@@ -94,7 +102,15 @@ def choose_columns(
     for name in named_targets:  # With NaN among them, the class 1 had become 1.0.
         if table[name].hasnans and rows[name].dtype.kind == "f" and (rows[name].dropna() % 1 == 0).all():
             rows = rows.assign(**{name: rows[name].convert_dtypes().astype(object).infer_objects()})
-    return Chosen(rows[features].astype(dict.fromkeys(text, "category")), rows[named_targets], ids, {"columns": notes})
+    inputs = rows[features].astype(dict.fromkeys(text, "category"))
+    return Chosen(inputs, rows[named_targets], ids, rows.get(table.attrs.get("weight")), {"columns": notes})
+
+
+def _with_labels_as_typed(arguments: argparse.Namespace, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """As numbers, the labels 1.1 and 1.10 would be one, and 01 would come out as 1."""
+    typed = read_file(arguments, names)
+    labels = {name: typed[name].reindex(table.index).where(table[name].notna()) for name in names}
+    return table.assign(**{name: text for name, text in labels.items() if not are_plain_integers(text)})
 
 
 def choose_features(
@@ -104,6 +120,7 @@ def choose_features(
     wanted = named_columns(arguments.columns, table)
     reasons = dict.fromkeys(named_columns(arguments.ignore, table), "ignored")
     reasons |= dict.fromkeys(named_columns(filter(None, [arguments.id]), table), "id")
+    reasons |= dict.fromkeys(filter(None, [table.attrs.get("weight")]), "sample weight")
     for name in wanted:
         if name in targets or reasons.get(name) == "id":
             raise ValueError(f"column {name!r} cannot be both a feature and the {reasons.get(name, 'label or target')}")
@@ -132,10 +149,10 @@ def named_columns(typed: Iterable[str], table: pd.DataFrame) -> list[str]:
 
 
 def refuse_strays(table: pd.DataFrame, used: Iterable[str]) -> None:
-    """Stop at a word among the numbers of a used column, and pass on what the reader noticed."""
+    """Stop at a word or an infinity among the numbers of a used column, and pass on what the reader noticed."""
     for name in used:
-        if name in table.attrs.get("problems", ()):
-            raise ValueError(table.attrs["problems"][name])
+        if fault := table.attrs.get("problems", {}).get(name) or table.attrs.get("infinities", {}).get(name):
+            raise ValueError(fault)
     for note in table.attrs.get("notes", ()):
         warnings.warn(note, stacklevel=2)
 
@@ -183,7 +200,7 @@ def why_unfit(table: pd.DataFrame, name: str) -> str | None:
         return "one value" if distinct == 1 else "names" if distinct > min(filled / 2, MOST_CATEGORIES) else None
     if column.dtype.kind == "i" and distinct == len(table) > 2:
         counts = name == table.columns[0] and column.iloc[0] in (0, 1) and (np.diff(column) == 1).all()
-        if counts or match_column(name, _ID_NAMES):
+        if counts or match_column(name, _ID_NAMES) or "id" in words_of(name):
             return "row numbers"
     return None
 

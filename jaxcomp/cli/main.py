@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import functools
 import gc
 import importlib
 import io
@@ -55,7 +56,7 @@ def main(words: Sequence[str] | None = None) -> int:
             arguments = parse(sys.argv[1:] if words is None else words)
             if words is None:
                 _configure_process()
-            return arguments.run(arguments) or 0
+            return _run(arguments) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more on exit.
         return 141
@@ -65,6 +66,14 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except (ValueError, MemoryError) as error:
         return _fail(str(error) or "out of memory", 2)
+
+
+def _run(arguments: argparse.Namespace) -> int | None:
+    from jaxcomp.core.replaceable import replacing
+    from jaxcomp.io.content import read_pipe
+
+    with replacing({read_pipe: functools.cache(Path.read_bytes)}):
+        return arguments.run(arguments)
 
 
 def _configure_process() -> None:

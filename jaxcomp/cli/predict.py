@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from jaxcomp.cli.folder import Folder, chosen_run
 from jaxcomp.core.model import Model
 from jaxcomp.data.encoding import Encoding, Scaling
 from jaxcomp.data.names import listing, match_column, match_columns
+from jaxcomp.io.cells import MISSING_WORDS
 from jaxcomp.io.codebooks import read_cod
 from jaxcomp.io.tables import write_table
 from jaxcomp.models.maps.prototypes import PrototypeModel
@@ -32,7 +34,11 @@ from jaxcomp.runs.run import Run
 
 def run(arguments: argparse.Namespace) -> None:
     path = Path(arguments.folder)
-    best = read_cod(path) if path.suffix.lower() == ".cod" else chosen_run(path)
+    best = (
+        read_cod(path)
+        if path.is_file() and not zipfile.is_zipfile(path) and path.suffix != ".npz"
+        else chosen_run(path)
+    )
     record = Folder(path).record if path.is_dir() else {}
     if not isinstance(best.encoding, Encoding):
         raise ValueError(f"{type(best.model).__name__} makes no predictions for the rows of a table")
@@ -44,11 +50,13 @@ def run(arguments: argparse.Namespace) -> None:
     id_name = arguments.id or (trained.get("id") and match_column(trained["id"], table.columns))
     text = [source for source, name in names.items() if name in dict(scaling.categories)]
     text += [id_name] if id_name and id_name not in sources and not arguments.id else []
-    if any(table[name].dtype.kind in "iuf" or name in table.attrs["problems"] for name in text):
+    if any(table[name].dtype.kind in "iuf" or table[name].hasnans or name in table.attrs["problems"] for name in text):
         table = read_file(arguments, text)  # Categories and ids are matched as they were typed: 01 is not 1.
     refuse_strays(table, sources)
     ids = row_names(table, id_name, {})
     features = table[sources].rename(columns=names).reset_index(drop=True)
+    for name, categories in scaling.categories:  # NA is a missing value, unless training had it as a category.
+        features[name] = features[name].mask(features[name].isin(set(MISSING_WORDS) - set(categories)))
 
     usable = usable_rows(features, ids, allows_missing=scaling.gaps, fate="left blank")
     if not usable.any():
@@ -70,7 +78,9 @@ def _source_columns(
 ) -> list[str]:
     """The table's column for each of the model's: by name where both have names, and otherwise by place."""
     wanted = scaling.columns or [f"column {place + 1}" for place in range(len(scaling.offset))]
-    unused = named_columns([*arguments.ignore, *filter(None, [arguments.id, table.attrs["label"]])], table)
+    unused = named_columns(
+        [*arguments.ignore, *filter(None, [arguments.id, *map(table.attrs.get, ("label", "weight"))])], table
+    )
     offered = named_columns(arguments.columns, table) or [name for name in table.columns if name not in unused]
     if table.attrs["named"] and not all(re.fullmatch(r"column[ _]\d+", name) for name in wanted):
         try:

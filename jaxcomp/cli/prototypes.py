@@ -44,7 +44,7 @@ def sweep_prototypes(
     if chosen.targets.shape[1] > 1:
         raise ValueError(f"--label takes one column, got {', '.join(chosen.targets)}")
     labels = chosen.targets.iloc[:, 0] if chosen.targets.shape[1] else None
-    options: dict[str, Any] = {"labels": labels, "scale": not arguments.no_scale}
+    options: dict[str, Any] = {"labels": labels, "sample_weight": chosen.weights, "scale": not arguments.no_scale}
     notes = chosen.notes | {"clusters": arguments.clusters}
     tables = ["rows.csv", "units.csv", *["imputed.csv"] * arguments.impute]
 

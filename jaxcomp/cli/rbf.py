@@ -1,6 +1,7 @@
 """`jaxcomp rbf`: sweep RBF networks on a table, and rank them on held-out rows."""
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,10 @@ Pair = tuple[pd.DataFrame, pd.DataFrame]
 def run(arguments: argparse.Namespace) -> None:
     trainings = list(dict.fromkeys(arguments.training))
     axes = model_axes(arguments, *(TRAININGS[name] for name in trainings))
-    x, y, _, notes = choose_columns(arguments, _example, arguments.target)
+    chosen = choose_columns(arguments, _example, arguments.target, are_labels=lambda y: _are_classes(y, arguments.task))
+    x, y, notes = chosen.features, chosen.targets, chosen.notes
+    if chosen.weights is not None:
+        warnings.warn("this command ignores the file's sample weights", stacklevel=2)
     if y.columns.empty:
         raise ValueError(f"name the column to predict with --target; the columns are {listing(x.columns)}")
     task = _task(y, arguments.task)
@@ -45,13 +49,20 @@ def run(arguments: argparse.Namespace) -> None:
             _draw(folder, best, (x, y), held_out)
 
 
+def _are_classes(targets: pd.DataFrame, asked: str | None) -> bool:
+    """Unless the task is given, text is classes, and so are a few whole numbers that repeat."""
+    if asked or targets.shape[1] > 1:
+        return asked == "classification"
+    column = targets.iloc[:, 0]
+    few = column.nunique() <= min(_MOST_NUMBERED_CLASSES, max(2, len(column) // _ROWS_A_CLASS))
+    return column.dtype.kind not in "iuf" or (few and (column % 1 == 0).all())
+
+
 def _task(targets: pd.DataFrame, asked: str | None) -> str:
-    """Text is classes, and so are a few whole numbers that repeat. The choice is printed."""
+    """The choice is printed."""
     column, names = targets.iloc[:, 0], listing(map(repr, targets.columns))
     text, distinct = column.dtype.kind not in "iuf", column.nunique()
-    few = distinct <= min(_MOST_NUMBERED_CLASSES, max(2, len(column) // _ROWS_A_CLASS))
-    like_classes = targets.shape[1] == 1 and (text or (few and (column % 1 == 0).all()))
-    task = asked or ("classification" if like_classes else "regression")
+    task = "classification" if _are_classes(targets, asked) else "regression"
     if task == "regression":
         hint = "" if asked or targets.shape[1] > 1 or (column % 1).any() else "; for classes add --task classification"
         print(f"Taking {names} as numbers{hint}.")

@@ -62,20 +62,21 @@ def match_columns(wanted: Sequence[str], available: Sequence[Any]) -> list[Any]:
 
 def find_axes(columns: list[str], axes: tuple[set[str], ...]) -> list[str]:
     """The column for each axis, if the first two have one: `Lat`, `stop_lat` or `Latitude (deg)`."""
-
-    def words(name: str) -> set[str]:
-        return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
     found = []
     for spellings in axes:
         exact = [name for name in columns if name.strip().lower() in spellings]
-        found.append(exact or [name for name in columns if words(name) & spellings])
+        found.append(exact or [name for name in columns if words_of(name) & spellings])
     if not (found[0] and found[1]) or found[0] == found[1]:
         return []
     chosen = [name for names in found for name in names]
     if any(len(names) > 1 for names in found):
         raise ValueError(f"the coordinates could be any of {listing(chosen)}; leave the others out, or use --columns")
     return chosen
+
+
+def words_of(name: str) -> set[str]:
+    """In lower case: `CustomerID` and `customer_id` have the same two."""
+    return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def listing(items: Iterable[object]) -> str:

@@ -23,13 +23,24 @@ def _number_pattern(mark: str) -> str:
 
 _NUMBER = {mark: re.compile(_number_pattern(mark)) for mark in _OTHER_MARK}
 _ANY_NUMBER = re.compile("|".join(pattern.pattern for pattern in _NUMBER.values()))
-_QUANTITY = re.compile(rf"([$€£]?) ?(?:{_ANY_NUMBER.pattern}) ?([^\d\s]{{0,5}})")
+_QUANTITY = re.compile(rf"[+\u2212-]?([$€£]?) ?(?:{_ANY_NUMBER.pattern}) ?([^\d\s]{{0,5}})")
 _THOUSAND_OR_FRACTION = re.compile("[+\u2212-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
     return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+def are_codes(cells: Collection[str]) -> bool:
+    """Whether these are distinct whole numbers of which some have zeros in front, as ids and postcodes do."""
+    is_padded = any(len(cell) > 2 and cell[0] == "0" for cell in cells)
+    return is_padded and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+
+def are_plain_integers(text: pd.Series) -> bool:
+    """Whether labels or ids would look as they were typed if they were read as numbers. 12.0 counts as 12."""
+    return all(re.fullmatch(r"(0|-?[1-9][0-9]{0,14})(\.0)?", cell) for cell in text.dropna().unique())
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -50,11 +61,11 @@ def as_text(cells: pd.Series, missing_words: Collection[str]) -> pd.Series:
     return cells.map(pd.Series(text.array, index=distinct)).astype(text.dtype)
 
 
-def as_numbers(text: pd.Series, mark: str | None, *, told: bool) -> pd.Series | None:
+def as_numbers(text: pd.Series, told: str | None, separator: str | None) -> pd.Series | None:
     """A column as numbers, or None if it holds mainly words.
 
-    The index holds the rows' places in the file, for messages. `told` says that the user named
-    the decimal mark, so that 1,234 and 1.234 are in no doubt.
+    Its decimal mark is the one that the user has `told`, or else the one that its own cells prove. The index holds the
+    rows' places in the file, for messages.
     """
     filled = text.dropna()
     if filled.empty:
@@ -69,18 +80,18 @@ def as_numbers(text: pd.Series, mark: str | None, *, told: bool) -> pd.Series | 
             )
         return None
 
-    mark = mark or decimal_mark(numbers)
+    mark = told or decimal_mark(numbers)
     point = mark or "."
     strays = [cell for cell in distinct if not _NUMBER[point].fullmatch(cell)]
     if strays:
         raise ValueError(
             f"{_place(filled, strays)} among numbers; correct it, read it as missing with "
-            f"--missing {strays[0]!r}, or read the column as text with --text {text.name!r}"
+            f"--missing {strays[0]!r}, read the column as text with --text {text.name!r}, "
+            "or leave it out with --ignore"
         )
-    grouped = [c for c in numbers if _THOUSAND_OR_FRACTION.fullmatch(c) and point not in c]
-    if grouped and not told and (mark is None or any(point in cell for cell in numbers)):
+    if not told and (doubtful := _in_doubt(numbers, mark, separator)):
         raise ValueError(
-            f"{_place(filled, grouped)}, which may be a fraction or over a thousand; "
+            f"{_place(filled, doubtful)}, which may be a fraction or over a thousand; "
             "name the decimal mark with --decimal . or --decimal ,"
         )
     plain = str.maketrans(f"{point}\u2212", ".-", f"{_OTHER_MARK[point]} '\u00a0\u202f")
@@ -98,11 +109,24 @@ def near_twins(text: pd.Series) -> tuple[str, str] | None:
     return first, second
 
 
+def _in_doubt(numbers: list[str], mark: str | None, separator: str | None) -> list[str]:
+    """The cells like 1.234 or 1,234 that the rest of their column does not settle."""
+    either = [cell for cell in numbers if _THOUSAND_OR_FRACTION.fullmatch(cell)]
+    if mark is not None:
+        is_mixed = any(mark in cell for cell in numbers) or (mark == separator == ",")
+        return [cell for cell in either if mark not in cell and is_mixed]
+    # No way of writing fractions gives both 950 and 1.200. Semicolons are a sign of decimal commas.
+    like_thousands = any(cell[-1] == "0" for cell in either) and len(either) < len(numbers)
+    points_are_decimal = separator in (",", None) or not (separator == ";" or like_thousands)
+    return [cell for cell in either if "," in cell or not points_are_decimal]
+
+
 def _are_quantities(cells: Collection[str]) -> bool:
-    """Whether these are numbers that all carry one unit, such as 39.1 mm or $5, and too many for categories."""
+    """Whether these are numbers that all carry one unit, as in $5, or as in 39.1 mm if too many for categories."""
     found = [_QUANTITY.fullmatch(cell) for cell in islice(cells, 100)]
     units = {match.groups() if match else None for match in found}
-    return len(cells) > 10 and len(units) == 1 and None not in units
+    unit = units.pop() if len(units) == 1 else None
+    return unit is not None and (len(cells) > 10 or bool(unit[0]))
 
 
 def _place(filled: pd.Series, cells: list[str]) -> str:

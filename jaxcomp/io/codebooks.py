@@ -10,6 +10,7 @@ import numpy as np
 from jaxcomp.analysis.labels import has_labels, unit_labels
 from jaxcomp.analysis.maps import lattice_of
 from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling
+from jaxcomp.io.content import as_string, read_content
 from jaxcomp.io.errors import naming_file
 from jaxcomp.io.som_pak import read_som_pak
 from jaxcomp.io.tables import typed_table
@@ -30,7 +31,7 @@ def read_cod(path: str | PathLike[str], *, encoding: str = "utf-8-sig") -> Run:
     """
     path = Path(path)
     with naming_file(path):
-        content = path.read_text(encoding=encoding)
+        content = as_string(read_content(path), encoding)
         head, cells = read_som_pak(content)
         described = _FIRST_LINE.fullmatch(" ".join(head).lower())
         if described is None:

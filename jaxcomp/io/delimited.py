@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from jaxcomp.data.names import find_column, listing, match_column
-from jaxcomp.io.cells import as_text, decimal_mark
+from jaxcomp.io.cells import are_codes, as_text, decimal_mark, is_number
 from jaxcomp.io.layout import SAMPLE_ROWS, Layout, find_layout, find_separator, split_rows
 
 # Older pandas may miss a number's last bit unless asked not to; 3.1 deprecates asking.
@@ -27,7 +27,9 @@ class Cells:
     named: bool = True  # whether the file names its columns
     key: str | None = None  # the column that names the rows
     label: str | None = None  # the column that the format marks as the class
-    decimal: str | None = None
+    weight: str | None = None  # the column that the format marks as the sample weights
+    separator: str | None = None  # None in a format that only programs write
+    typed: bool = False  # whether the format tells numbers from text
     notes: list[str] = field(default_factory=list)
     hollow: list[int] = field(default_factory=list)  # where rows of bare separators stood among the rows
 
@@ -50,7 +52,6 @@ def text_columns(typed: Iterable[str], names: list[str]) -> set[str]:
 
 def read_delimited(
     content: str,
-    *,
     separator: str | None,
     decimal: str | None,
     header: bool | None,
@@ -62,6 +63,9 @@ def read_delimited(
     """Find the table in a file's content and let pandas parse it."""
     lines = io.StringIO(content.replace("\0", "")).readlines()
     lines[:skip] = ["\n"] * len(lines[:skip])  # blanked, so that the rows keep their numbers
+    filled = [place for place, line in enumerate(lines) if not line.isspace()]
+    if len(filled) > 1 and lines[filled[0]].strip() == str(len(filled) - 1) and not is_number(lines[filled[1]].strip()):
+        lines[filled[0]] = "\n"  # It only counts the rows.
     lines, separator = find_separator(lines, separator)
     blank = next((place for place, line in enumerate(lines) if line.strip()), 0)
     rows = islice(split_rows(lines, separator), blank + SAMPLE_ROWS)
@@ -72,17 +76,16 @@ def read_delimited(
     names = column_names(layout.names or [""] * layout.width)
 
     data = [row for row in sample[layout.start :] if len(row) == layout.width]
-    decimal = decimal or decimal_mark({row[c] for row in data[:50] for c in layout.numeric})
-    numeric = {names[c] for c in layout.numeric} - text_columns(text, names)
+    samples = {names[c]: [row[c] for row in data if row[c] not in missing_words] for c in layout.numeric}
+    as_typed = text_columns(text, names) | {name for name in samples if verbatim or are_codes(samples[name])}
+    marks = {name: decimal or decimal_mark(set(samples[name][:50])) for name in samples if name not in as_typed}
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for _ in islice(reader, layout.start):
         pass
     body = lines[reader.line_num :]  # a quoted cell may span lines, so rows are not lines
-    if verbatim:
-        numeric, missing_words = set(), [""]
-    frame, empty = _parse(body, separator, layout, names, numeric, decimal, missing_words)
+    frame, empty = _parse(body, separator, layout, names, marks, missing_words)
 
-    cells = Cells(frame.drop(index=list(empty)), named=layout.names is not None, decimal=decimal)
+    cells = Cells(frame.drop(index=list(empty)), named=layout.names is not None, separator=separator)
     if any(map(any, sample[: layout.title_rows])):
         cells.notes.append(f"took the rows above row {layout.title_rows + 1} for a title")
     if inner := [row for row in empty if len(cells.frame) and row < cells.frame.index[-1]]:
@@ -100,35 +103,46 @@ def _parse(
     separator: str,
     layout: Layout,
     names: list[str],
-    numeric: set[str],
-    decimal: str | None,
+    marks: dict[str, str | None],
     missing_words: Collection[str],
 ) -> tuple[pd.DataFrame, dict[int, int]]:
-    """The rows below the header, and for the number of each empty one, how many cells it has."""
+    """The rows below the header, and for the number of each empty one, how many cells it has.
+
+    `marks` has the decimal mark that the first rows prove for each numeric column, if any. pandas reads with the
+    commonest, and any column for which that leaves a doubt comes back as text.
+    """
     if not any(map(str.strip, body)):
         raise ValueError("there are column names but no rows of data")
     content = "".join([separator.join(["_"] * len(names)) + "\n", *body]).encode()
-    try:
-        with warnings.catch_warnings():
-            # A column of mixed types is looked at cell by cell later.
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                io.BytesIO(content),
-                sep=separator,
-                header=0,
-                names=names,
-                usecols=range(len(names)),
-                index_col=False,
-                dtype={name: str for name in names if name not in numeric},
-                decimal=decimal or ".",
-                na_values=list(missing_words),
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                **_EXACT_FLOATS,
-            )
-    except pd.errors.ParserError as error:
-        raise ValueError(f"a quotation mark is never closed ({str(error).strip()})") from None
+    mark = max(".,", key=list(marks.values()).count)
+
+    def read(columns: list[str], numeric: Collection[str]) -> pd.DataFrame:
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                return pd.read_csv(
+                    io.BytesIO(content),
+                    sep=separator,
+                    header=0,
+                    names=names,
+                    usecols=columns,
+                    index_col=False,
+                    dtype={name: str for name in columns if name not in numeric},
+                    decimal=mark,
+                    na_values={name: list(missing_words) if name in numeric else [""] for name in columns},
+                    keep_default_na=False,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    **_EXACT_FLOATS,
+                )
+        except pd.errors.ParserError as error:
+            raise ValueError(f"a quotation mark is never closed ({str(error).strip()})") from None
+
+    def is_settled(name: str, kind: str) -> bool:
+        return kind in "iu" or (kind == "f" and (marks[name] == mark or (separator, mark) == (",", ".")))
+
+    frame = read(names, marks)
+    if again := [name for name, dtype in frame.dtypes.items() if name in marks and not is_settled(name, dtype.kind)]:
+        frame[again] = read(again, ())
     frame.index += layout.start + 1
 
     # pandas pads short rows and cuts long ones in silence, so doubtful tables are counted through.

@@ -4,17 +4,29 @@ import re
 
 import pandas as pd
 
+from jaxcomp.io.cells import is_number
 from jaxcomp.io.delimited import Cells, column_names
 
 _KEY, _DATA, _IGNORED, _CLASS = "9", "1", "0", "3"
+_MISSING = ("x", "X")
+_NAMES = re.compile(r"(?m)^[ \t]*#n[ \t](.*)")
+_OPTIONS = ("weight=", "fixed=")
 
 
 def is_som_pak(content: str) -> bool:
-    """Whether a file starts with its dimension. Plain tables are called `.dat` too."""
+    """Whether a file starts with its dimension, and not with a row of a plain table or with a count of its rows."""
     lines = (line.group().split() for line in re.finditer(r"(?m)^[ \t]*[^#\s].*", content))
     first, second = next(lines, [""]), next(lines, [])
-    described = len(first) == 1 or first[1].lower() in ("hexa", "rect")
-    return first[0].isdecimal() and described and (len(second) > 1 or first[0] == "1")
+    if not first[0].isdecimal() or len(first) > 1:
+        return first[0].isdecimal() and first[1].lower() in ("hexa", "rect")
+    dimension = int(first[0])
+    has_values = 0 < dimension <= len(second) and all(is_number(w) or w in _MISSING for w in second[:dimension])
+    # A single column of numbers may start with 1 too.
+    return has_values and (len(second) > 1 or _NAMES.search(content) is not None or any(len(row) > 1 for row in lines))
+
+
+def is_lrn(content: str) -> bool:
+    return re.match(r"(\s*#.*\n)*\s*%\s*\d+\s*\n(\s*#.*\n)*\s*%", content[:65536]) is not None
 
 
 def read_som_pak(content: str) -> tuple[list[str], Cells]:
@@ -30,14 +42,20 @@ def read_som_pak(content: str) -> tuple[list[str], Cells]:
         if len(words) < dimension:
             raise ValueError(f"row {number} has {len(words)} values, not {dimension}")
 
-    named = re.search(r"(?m)^[ \t]*#n[ \t](.*)", content)
+    named = _NAMES.search(content)
     names = named.group(1).split() if named else [""] * dimension
     if len(names) != dimension:
         raise ValueError(f"the #n line has {len(names)} names for {dimension} features")
-    *names, label = column_names([*names, "label"])
+    *names, label, weight = column_names([*names, "label", "weight"])
     frame = pd.DataFrame([words[:dimension] for words in rows.values()], list(rows), names)
-    cells = Cells(frame.mask(frame.isin(["x", "X"])), named=named is not None)
-    labels = [" ".join(words[dimension:]) for words in rows.values()]
+    cells = Cells(frame.mask(frame.isin(_MISSING)), named=named is not None)
+    tails = [words[dimension:] for words in rows.values()]
+    labels = [" ".join(word for word in tail if not word.startswith(_OPTIONS)) for tail in tails]
+    options = [dict(word.split("=", 1) for word in tail if word.startswith(_OPTIONS)) for tail in tails]
+    if any("weight" in given for given in options):
+        cells.frame[weight], cells.weight = [given.get("weight", "1") for given in options], weight
+    if any("fixed" in given for given in options):
+        cells.notes.append("fixed= is ignored, so those rows find their own winners")
     if any(labels):
         cells.frame[label], cells.label = labels, label
     return head, cells

@@ -1,5 +1,6 @@
 """Reading tables as people save them, and writing tables that spreadsheets open safely."""
 
+import io
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -12,12 +13,22 @@ import numpy as np
 import pandas as pd
 
 from jaxcomp.data.names import listing
-from jaxcomp.io.cells import FORMULA, MISSING_WORDS, as_numbers, as_text, is_number, near_twins
+from jaxcomp.io.cells import (
+    FORMULA,
+    MISSING_WORDS,
+    are_codes,
+    are_plain_integers,
+    as_numbers,
+    as_text,
+    is_number,
+    near_twins,
+)
+from jaxcomp.io.content import as_string, format_of, read_content
 from jaxcomp.io.delimited import Cells, column_names, read_delimited, text_columns
 from jaxcomp.io.errors import naming_file
-from jaxcomp.io.som_pak import is_som_pak, read_lrn, read_som_pak
+from jaxcomp.io.som_pak import is_lrn, is_som_pak, read_lrn, read_som_pak
+from jaxcomp.io.totals import rows_of_data
 
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum)\b")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "blank": " ", "space": " "}
 
 
@@ -35,7 +46,7 @@ def read_table(
     strays: Literal["raise", "keep"] = "raise",
     verbatim: bool = False,
 ) -> pd.DataFrame:
-    """Read delimited text, `.xlsx`, `.npy`, SOM_PAK `.dat` or ESOM `.lrn`.
+    """Read delimited text, `.xlsx`, Parquet, `.npy`, SOM_PAK `.dat` or ESOM `.lrn`, under any name, packed or not.
 
     Each column comes back as numbers or as text, with NaN for missing values. An unnamed first column
     becomes the index. What is left as None is worked out from the file; where the file is
@@ -50,7 +61,7 @@ def read_table(
         sheet: The name of a workbook's sheet.
         encoding: The encoding of a text file.
         missing: Words that mean a missing value, besides empty cells, NA, N/A, NaN and null.
-        text: Columns to keep as text even if they hold numbers.
+        text: Columns to keep as they were typed, even if they hold numbers or `NA`.
         strays: With "keep", a numeric column with a stray word comes back as text, and
             `attrs["problems"]` maps its name to the message that would have been raised.
         verbatim: Give the same rows and columns as text, as they were typed. Only empty cells are missing.
@@ -58,7 +69,9 @@ def read_table(
     Returns:
         The table. `attrs["notes"]` lists what was skipped or looks like a slip, `attrs["named"]`
         says whether the file names its columns, and `attrs["label"]` is the class column of a
-        `.dat` or `.lrn` file. `attrs["hollow"]` has the places at which rows of bare separators were taken out.
+        `.dat` or `.lrn` file, and `attrs["weight"]` a `.dat` file's column of sample weights. `attrs["hollow"]` has
+        the places at which rows of bare separators were taken out, and `attrs["infinities"]` says where each
+        column's first infinite value is.
     """
     path = Path(path)
     separator = _SEPARATOR_NAMES.get(separator, separator) if separator else None
@@ -68,42 +81,30 @@ def read_table(
         raise ValueError(f"the decimal mark must be . or , and not {decimal!r}")
     if skip < 0:
         raise ValueError(f"skip must be at least 0, not {skip}")
-    missing_words = {*MISSING_WORDS, *([missing] if isinstance(missing, str) else missing)}
-    text = [text] if isinstance(text, str) else text
+    missing, text = ([words] if isinstance(words, str) else words for words in (missing, text))
+    missing_words = {*MISSING_WORDS, *missing}
 
     with naming_file(path):
-        suffix = path.suffix.lower()
-        if suffix == ".npy":
-            cells = _read_array(path)
+        content = read_content(path)
+        kind = format_of(content)
+        if kind == "xls":
+            raise ValueError("this is an old .xls workbook, or one with a password; save it as .xlsx or as CSV")
+        if kind in ("npy", "parquet"):
+            cells = _read_array(content) if kind == "npy" else _read_parquet(content)
+        elif kind == "xlsx":
+            content = _sheet_as_text(content, sheet, decimal or ".")
+            cells = read_delimited(content, ",", decimal, header, skip, missing_words, text, verbatim)
+        elif is_lrn(content := as_string(content, encoding)):
+            cells = read_lrn(content)
+        elif is_som_pak(content) and separator is None and not skip:
+            cells = read_som_pak(content)[1]
         else:
-            if suffix in (".xlsx", ".xlsm"):
-                content, separator = _sheet_as_text(path, sheet), ","
-            else:
-                content = path.read_text(encoding=encoding)
-            if suffix == ".lrn":
-                cells = read_lrn(content)
-            elif suffix in (".dat", ".cod") and is_som_pak(content):
-                _, cells = read_som_pak(content)
-            else:
-                cells = read_delimited(
-                    content,
-                    separator=separator,
-                    decimal=decimal,
-                    header=header,
-                    skip=skip,
-                    missing_words=missing_words,
-                    text=text,
-                    verbatim=verbatim,
-                )
-        table = typed_table(cells, missing_words, decimal, text)
-    if verbatim:
-        for name in table.columns:
-            table[name] = as_text(cells.frame[name], [""]).array[: len(table)]
-        table.attrs["problems"] = {}
-    problems = {name: f"{path}: {problem}" for name, problem in table.attrs["problems"].items()}
-    table.attrs["problems"] = problems
-    if problems and strays == "raise":
-        raise ValueError(next(iter(problems.values())))
+            cells = read_delimited(content, separator, decimal, header, skip, missing_words, text, verbatim)
+        table = typed_table(cells, missing, decimal, text, verbatim)
+    for faults in ("problems", "infinities"):
+        table.attrs[faults] = {name: f"{path}: {fault}" for name, fault in table.attrs[faults].items()}
+    if table.attrs["problems"] and strays == "raise":
+        raise ValueError(next(iter(table.attrs["problems"].values())))
     return table
 
 
@@ -133,60 +134,81 @@ def write_table(table: pd.DataFrame, target: str | PathLike[str] | TextIO) -> No
 
 def typed_table(
     cells: Cells,
-    missing_words: Collection[str] = MISSING_WORDS,
+    missing: Collection[str] = (),
     decimal: str | None = None,
     text: Collection[str] = (),
+    verbatim: bool = False,
 ) -> pd.DataFrame:
     """Make each column numbers or text. One that is neither stays text, with its problem noted."""
     if cells.frame.empty:
         raise ValueError("there are no rows of data")
     as_is = text_columns(text, list(cells.frame.columns))
     columns, problems, notes = {}, {}, list(cells.notes)
-    for name in cells.frame.columns:
-        column = cells.frame[name]
-        if name in as_is or column.dtype.kind not in "iuf":
-            column, numbers = as_text(column, missing_words), None
-            if name not in as_is:
-                try:
-                    numbers = as_numbers(column, decimal or cells.decimal, told=bool(decimal))
-                except ValueError as problem:
-                    if name not in (cells.key, cells.label):
-                        problems[name] = str(problem)
-            if numbers is not None:
-                column = numbers
-            elif twins := near_twins(column):
-                notes.append(f"column {name!r} has both {twins[0]!r} and {twins[1]!r}")
-        if column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53)).all():
-            column = column.astype(np.int64)  # so that 12.0 and 12 are one label
-        columns[name] = column
+    for name, column in cells.frame.items():
+        try:
+            columns[name] = _typed_column(column, cells, missing, decimal, name in as_is)
+        except ValueError as problem:
+            columns[name], problems[name] = as_text(column, [*MISSING_WORDS, *missing]), str(problem)
+        if columns[name].dtype.kind not in "iuf" and (twins := near_twins(columns[name])):
+            notes.append(f"column {name!r} has both {twins[0]!r} and {twins[1]!r}")
 
-    table = pd.DataFrame(columns).reset_index(drop=True)
-    if _ends_with_totals(table):
-        notes.append(f"left out row {cells.frame.index[-1]}, which holds the totals")
-        return typed_table(
-            replace(cells, frame=cells.frame[:-1], notes=notes[-1:] + cells.notes), missing_words, decimal, text
-        )
-    if cells.key is not None and table[cells.key].is_unique and len(columns) > 1:
+    table = pd.DataFrame(columns)
+    numbers = table.select_dtypes("number")
+    values = numbers.to_numpy(float)
+    if cells.separator and len(kept := table.index[rows_of_data(values)]) < len(table):
+        note = f"left out the totals: row {listing(table.index.difference(kept))}"
+        shorter = replace(cells, frame=cells.frame.loc[kept], notes=[note, *cells.notes])
+        shorter.hollow = [place - (kept[0] > table.index[0]) for place in cells.hollow if place < len(kept)]
+        return typed_table(shorter, missing, decimal, text, verbatim)
+    infinities = {
+        name: f"row {numbers.index[row]}, column {name!r} has {numbers[name].iloc[row]}"
+        for name, row, found in zip(numbers, np.isinf(values).argmax(0), np.isinf(values).any(0), strict=True)
+        if found
+    }
+    if verbatim:
+        table, problems = cells.frame.apply(as_text, missing_words=[""]), {}
+    table = table.reset_index(drop=True)
+    if cells.key is not None and columns[cells.key].is_unique and len(columns) > 1:
         table = table.set_index(cells.key)
         table.index.name = "id" if re.fullmatch(r"column \d+|Unnamed: 0", cells.key) else cells.key
-    table.attrs = {"notes": notes, "problems": problems, "named": cells.named, "label": cells.label}
-    table.attrs["hollow"] = cells.hollow
+    table.attrs = {"notes": notes, "problems": problems, "infinities": infinities, "hollow": cells.hollow}
+    table.attrs |= {"named": cells.named, "label": cells.label, "weight": cells.weight}
     return table
 
 
-def _ends_with_totals(table: pd.DataFrame) -> bool:
-    """Whether the last row is called a total and really is the sum of the others."""
-    last = table.iloc[-1]
-    if len(table) < 3 or not any(_TOTAL.match(cell) for cell in last if isinstance(cell, str)):
-        return False
-    numbers = table.select_dtypes("number").to_numpy(dtype=float)
-    sums = np.nansum(numbers[:-1], axis=0)
-    return bool((np.isclose(sums, numbers[-1], rtol=1e-3) & (sums != 0)).any())
+def _typed_column(
+    column: pd.Series, cells: Cells, missing: Collection[str], decimal: str | None, as_is: bool
+) -> pd.Series:
+    is_name = column.name in (cells.key, cells.label)
+    if as_is or column.dtype.kind not in "iuf":
+        # A label in a file of SOM_PAK, which has its own sign for a missing value, may well be "na".
+        keeps_words = as_is or cells.typed or (is_name and cells.separator is None)
+        column = as_text(column, ["", *missing, *(() if keeps_words else MISSING_WORDS)])
+        if as_is or cells.typed or are_codes(column.dropna().tolist()) or (is_name and not are_plain_integers(column)):
+            return column
+        numbers = as_numbers(column, decimal, cells.separator)
+        column = column if numbers is None else numbers
+    is_whole = column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+    return column.astype(np.int64) if is_whole else column  # So that 12.0 and 12 are one label.
 
 
-def _read_array(path: Path) -> Cells:
-    with path.open("rb") as file:
-        array = np.lib.format.read_array(file, allow_pickle=False)
+def _read_parquet(content: bytes) -> Cells:
+    try:
+        frame = pd.read_parquet(io.BytesIO(content))
+    except ImportError:
+        raise ValueError("reading Parquet needs pyarrow: pip install pyarrow") from None
+    has_key = frame.index.name is not None or frame.index.dtype.kind not in "iu"
+    frame = frame.reset_index(names=frame.index.name or "id") if has_key and frame.index.nlevels == 1 else frame
+    numbers = {name: "float64" if frame[name].hasnans else None for name in frame.select_dtypes(["number", "bool"])}
+    frame = frame.astype(
+        {n: dtype or ("float64" if frame[n].dtype.kind == "f" else "int64") for n, dtype in numbers.items()}
+    )
+    frame = frame.set_axis(column_names(list(map(str, frame.columns))), axis=1).set_axis(range(1, len(frame) + 1))
+    return Cells(frame, key=frame.columns[0] if has_key else None, typed=True)
+
+
+def _read_array(content: bytes) -> Cells:
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     if array.ndim == 0 or array.size == 0:
         raise ValueError("there are no rows of data")
     if array.dtype.names:
@@ -201,12 +223,12 @@ def _read_array(path: Path) -> Cells:
     return Cells(frame, named=bool(array.dtype.names))
 
 
-def _sheet_as_text(path: Path, sheet: str | None) -> str:
+def _sheet_as_text(content: bytes, sheet: str | None, decimal: str) -> str:
     """A sheet as CSV, so that titles, headers and missing values are found as in any other table."""
     try:
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+        sheets = pd.read_excel(io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (BadZipFile, KeyError):
-        raise ValueError("not an Excel workbook; if it is text, name it .csv") from None
+        raise ValueError("this is no Excel workbook, or a damaged one") from None
     names = [name for name, cells in sheets.items() if not cells.empty]
     if sheet is not None:
         chosen = [name for name in names if name.strip().casefold() == sheet.strip().casefold()]
@@ -218,7 +240,13 @@ def _sheet_as_text(path: Path, sheet: str | None) -> str:
         names = [name for name in names if numbers[name] > 1] or names
     if len(names) > 1:
         raise ValueError(f"several sheets hold data ({listing(names)}); choose one with --sheet")
-    return sheets[names[0]].to_csv(index=False, header=False, lineterminator="\n") if names else ""
+    if not names:
+        return ""
+    # A number cell is spelled with the decimal mark that it will be read with, so that it keeps its value.
+    cells = sheets[names[0]].map(
+        lambda cell: repr(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
+    )
+    return cells.to_csv(index=False, header=False, lineterminator="\n")
 
 
 def _inert(cell: object) -> object:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcomp.io.content import as_string, read_content
 from jaxcomp.io.errors import naming_file
 from jaxcomp.models.ring.cities import LARGEST_COORDINATE, Cities, as_tour
 from jaxcomp.models.ring.metrics import TSPLIB
@@ -90,16 +91,15 @@ def write_tour(tour: Any, path: str | PathLike[str], *, name: str = "", comment:
 
 
 def is_tsplib(path: str | PathLike[str]) -> bool:
-    """Whether a file is named `.tsp` or starts with one of TSPLIB's keywords."""
-    path = Path(path)
-    with naming_file(path), path.open("rb") as file:
-        keyword = re.search(rb"^\s*(EDGE_WEIGHT_TYPE\s*:|\w+_SECTION\b)", file.read(4096), re.IGNORECASE | re.MULTILINE)
-    return path.suffix.lower() == ".tsp" or keyword is not None
+    """Whether a file starts with one of TSPLIB's keywords."""
+    with naming_file(Path(path)):
+        start = read_content(Path(path))[:4096]
+    return re.search(rb"(?im)^\W*((EDGE_WEIGHT_TYPE|DIMENSION)\s*:|\w+_SECTION\b)", start) is not None
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     # Only names and comments can hold anything but ASCII, and old files spell those in Latin-1.
-    lines = map(str.strip, path.read_text("utf-8-sig", "replace").split("\n"))
+    lines = map(str.strip, as_string(read_content(path), "utf-8-sig", "replace").split("\n"))
     return ((number, line) for number, line in enumerate(lines, 1) if line)
 
 

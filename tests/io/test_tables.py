@@ -29,7 +29,7 @@ HEAD, BODY = CLEAN.split("\n", 1)
 SPELLINGS = {
     "clean": CLEAN,
     "semicolons and decimal commas": EUROPEAN,
-    "grouped thousands": EUROPEAN.replace(";3750", ";3.750").replace(";3800", ";3 800"),
+    "grouped thousands": EUROPEAN.replace(";3750", ";3'750").replace(";3800", ";3 800"),
     "tabs": CLEAN.replace(",", "\t"),
     "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
     "doubled tabs": CLEAN.replace(",", "\t").replace("\t3800", "\t\t3800"),
@@ -165,8 +165,8 @@ def test_ids_keep_their_zeros(read):
 
 
 def test_verbatim_cells_are_as_typed(read):
-    table = read("Title\nland;x\nNA;01,50\n\nDE;2\nTotal;3,5\n", verbatim=True)
-    assert table.to_dict("list") == {"land": ["NA", "DE"], "x": ["01,50", "2"]}
+    table = read("Title\nland;x;y\nNA;01,50;1\n\nDE;2;1\nFR;1;1\nTotal;4,5;3\n", verbatim=True)
+    assert table.to_dict("list") == {"land": ["NA", "DE", "FR"], "x": ["01,50", "2", "1"], "y": ["1"] * 3}
 
 
 def test_a_row_may_be_longer_than_any_cell(read):
