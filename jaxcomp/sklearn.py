@@ -18,6 +18,7 @@ except ImportError as error:
 
 from jaxcomp import analysis
 from jaxcomp.analysis.units import nearest_among, place
+from jaxcomp.core.arrays import precision_of
 from jaxcomp.core.pytree import declared_types, suggestion
 from jaxcomp.models.maps import SOM, BatchSOM
 from jaxcomp.models.rbf.trainings import TRAININGS
@@ -109,7 +110,8 @@ class SOMTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin
     def score(self, X: Any, y: Any = None) -> float:
         """The negated combined error, so that a search prefers maps that both fit and lie untangled."""
         rows, run = self._new_rows(X), self.run_
-        scores = run.internal_model.score(run.internal_state, run.encoding.x.encode(rows), run.encoding)
+        with precision_of(run.internal_state):
+            scores = run.internal_model.score(run.internal_state, run.encoding.x.encode(rows), run.encoding)
         return -float(scores["combined_error"])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxcomp.analysis.units import place, weights_of
-from jaxcomp.core.arrays import padded, rounded_up
+from jaxcomp.core.arrays import padded, precision_of, rounded_up
 from jaxcomp.core.distances import Distance, distance_between
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.data.dataset import split_pair
@@ -44,7 +44,8 @@ def u_matrix(run: Run, neighbors: int = 4) -> Float[np.ndarray, "*shape"]:
     if (distance := run.internal_model.distance) == "euclidean":  # The usual case compiles nothing.
         lengths = np.stack([np.linalg.norm(weights[others] - weights, axis=1) for others in table.T], 1).astype(float)
     else:
-        lengths = np.asarray(_edge_lengths(weights, table, distance), float)
+        with precision_of(weights):
+            lengths = np.asarray(_edge_lengths(weights, table, distance), float)
     return (np.where(real, lengths, 0).sum(axis=1) / np.maximum(real.sum(axis=1), 1)).reshape(lattice.shape)
 
 
@@ -75,7 +76,8 @@ def trustworthiness(run: Run, x: Any, k: int = 5, *, sample: int = 1_000, seed: 
     require_memory(48 * count**2, f"trustworthiness on {count:,} rows")
     rows = np.where(np.isnan(placed.x[chosen]), weights_of(run)[units], placed.x[chosen])
     room = rounded_up(count, 256)
-    between = _between_rows(padded(rows, room), padded(units, room), lattice, run.internal_model.distance)
+    with precision_of(rows):
+        between = _between_rows(padded(rows, room), padded(units, room), lattice, run.internal_model.distance)
     in_data, on_map = (np.array(np.asarray(square)[:count, :count]) for square in between)
     np.fill_diagonal(in_data, np.inf)
     np.fill_diagonal(on_map, np.inf)

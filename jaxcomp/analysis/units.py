@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxcomp.core.arrays import precision_of
 from jaxcomp.core.rows import Rows
 from jaxcomp.fast import accelerated
 from jaxcomp.models.maps.prototypes import PrototypeModel
@@ -43,9 +44,9 @@ def hits(run: Run, x: Any = None) -> Float[np.ndarray, " units"]:
 
 def place(run: Run, x: Any) -> Placed:
     """Encode the caller's rows and find their winners."""
-    weights_of(run)
-    rows = run.encoding.x.encode(x)
-    units, distances = map(np.asarray, accelerated(run.internal_model).nearest(run.internal_state, Rows(rows)))
+    with precision_of(weights_of(run)):
+        rows = run.encoding.x.encode(x)
+        units, distances = map(np.asarray, accelerated(run.internal_model).nearest(run.internal_state, Rows(rows)))
     empty = np.isnan(rows[:, 0])
     empty[empty] = np.isnan(rows[empty]).all(axis=1)
     return Placed(rows, units[:, 0], np.where(empty, np.nan, distances[:, 0].astype(np.float64)), empty)
@@ -56,7 +57,8 @@ def nearest_among(run: Run, placed: Placed, allowed: Bool[np.ndarray, " units"])
     units, again = placed.units.copy(), ~allowed[placed.units]
     if again.any():
         distance = run.internal_model.distance
-        units[again] = nearest_in_pages(weights_of(run), placed.x[again], 1, distance, allowed).units[:, 0]
+        with precision_of(weights_of(run)):
+            units[again] = nearest_in_pages(weights_of(run), placed.x[again], 1, distance, allowed).units[:, 0]
     return units
 
 

@@ -127,6 +127,10 @@ class Model:
         with precision_of(state):
             return self.report(state, jax.device_get(compiled(self, "measure")(state, data)), encoding)[1]
 
+    def steps_taken(self, state: Any) -> int | None:
+        """For a state that is `done`, if it has counted them. Otherwise `run.step` is where that was noticed."""
+        return None
+
     def diverged(self, state: Any) -> bool:
         """Whether the state is beyond use."""
         return not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state))

@@ -1,10 +1,13 @@
 """optax optimizers as pytrees, so that their numbers can be swept."""
 
 import inspect
+import re
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -18,6 +21,7 @@ OPTIMIZERS = (
     *("fromage", "lamb", "lars", "lbfgs", "lion", "nadam", "nadamw", "noisy_sgd", "novograd", "optimistic_adam_v2"),
     *("optimistic_gradient_descent", "polyak_sgd", "radam", "rmsprop", "rprop", "sgd", "sign_sgd", "sm3", "yogi"),
 )
+_COUNTS = re.compile("^(key|seed)$|_(steps|period|schedule)$")  # Whole numbers that optax does not declare as such.
 
 
 @pytree
@@ -38,6 +42,41 @@ class Optimizer:
             # Too small to change an update, but a gradient through training would meet the infinite slope of sqrt(0).
             arguments.setdefault("eps_root", float(np.finfo(float_dtype()).tiny))
         return function(**arguments)
+
+    @property
+    def searches(self) -> bool:
+        """Whether it makes a line search, and so keeps the last gradient that the search found."""
+        if self._is_plain:
+            return self.factory == "lbfgs"
+        import optax
+
+        state = jax.eval_shape(lambda optimizer: optimizer.at(jnp.zeros(())).init(jnp.zeros((2, 2))), self)
+        return any(gradient is not None for _, gradient in optax.tree.get_all_with_path(state, "grad"))
+
+    def require_usable(self, parameters: Any) -> None:
+        """Trace one update of such parameters, so that what optax cannot do here is refused by name."""
+        if self._is_plain:
+            return
+        import optax
+
+        def update(optimizer: Optimizer, parameters: Any) -> Any:
+            transformation, extras = optax.with_extra_args_support(optimizer.at(jnp.zeros(()))), {"value": jnp.ones(())}
+            if self.searches:
+                extras |= {"grad": parameters, "value_fn": optax.tree.sum}
+            return transformation.update(parameters, transformation.init(parameters), parameters, **extras)
+
+        try:
+            jax.eval_shape(update, self, parameters)
+        except (AttributeError, TypeError, ValueError) as error:
+            name, cause = getattr(self.factory, "__name__", self.factory), str(error).partition("\n")[0]
+            raise ValueError(
+                f"the optimizer {name} cannot train this model: {cause}. It must take plain parameters and traced "
+                "numbers, and a line search must store its gradient"
+            ) from error
+
+    @property
+    def _is_plain(self) -> bool:
+        return isinstance(self.factory, str) and not self.fixed
 
 
 def optimizer(factory: str | Callable[..., Any], **kwargs: Any) -> Optimizer:
@@ -92,7 +131,9 @@ def _takes_progress(value: Any, name: str, parameter: inspect.Parameter | None) 
 def _is_number(value: Any, parameter: inspect.Parameter | None) -> bool:
     """Whether an argument can be traced: `learning_rate=1` can, `memory_size=10` cannot."""
     if isinstance(value, Integral):
-        counts = parameter is not None and (type(parameter.default) is int or parameter.annotation in (int, "int"))
+        counts = parameter is not None and (
+            type(parameter.default) is int or parameter.annotation in (int, "int") or _COUNTS.search(parameter.name)
+        )
         return not counts and not isinstance(value, bool)
     is_schedule = callable(value) and hasattr(value, "__dataclass_fields__")
     return isinstance(value, Real) or is_array(value) or is_schedule

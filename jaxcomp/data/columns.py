@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from jaxcomp.data.names import match_columns
+from jaxcomp.host.machine import require_memory
 
 MOST_CATEGORIES = 1_000
 """A text column with more values than this is a name or an id, not a feature."""
+
+_MISSING, _UNSEEN = -1, -2
 
 Categories = dict[str, tuple[str, ...]]
 
@@ -100,24 +103,51 @@ def find_categories(frame: Any) -> Categories:
     return categories
 
 
-def frame_matrix(frame: Any, columns: Sequence[str], categories: Categories) -> tuple[np.ndarray, np.ndarray]:
-    """The named columns as numbers, a text column as one indicator for each category.
+class FrameMatrix:
+    """A data frame's named columns as numbers, with an indicator for each category of a text column.
 
-    Returns the matrix, and a mask of the indicators that are unknown because their category was never seen.
+    Indicators take far more room than their codes, so they are made only for the rows that are sliced. Those of a
+    category that training never saw are NaN, or else taken from `unknown`, which has a value for each feature.
     """
-    if len(frame) == 0 or len(columns) == 0:
-        raise ValueError(f"the data is empty: its shape is {frame.shape}")
-    parts, unseen = [], []
-    for name, found in zip(columns, match_columns(columns, list(frame.columns)), strict=True):
-        column = frame[found]
-        if name in categories:
-            part, unknown = _indicators(name, column, categories[name])
-        else:
-            part = as_numbers(column.to_numpy(), f"column {name!r}").astype(float)[:, None]
-            unknown = np.zeros(part.shape, bool)
-        parts.append(part)
-        unseen.append(unknown)
-    return np.hstack(parts), np.hstack(unseen)
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, frame: Any, columns: Sequence[str], categories: Categories, unknown: Any = None) -> None:
+        if len(frame) == 0 or len(columns) == 0:
+            raise ValueError(f"the data is empty: its shape is {frame.shape}")
+        found = dict(zip(columns, match_columns(columns, list(frame.columns)), strict=True))
+        starts = np.cumsum([0, *(len(categories.get(name, "x")) for name in columns)])
+        self.shape = (len(frame), int(starts[-1]))
+        self.size = len(frame) * self.shape[1]
+        self._unknown = np.full(self.shape[1], np.nan) if unknown is None else unknown
+        self._codes = [
+            (slice(*starts[place : place + 2]), _codes(name, frame[found[name]], categories[name]))
+            for place, name in enumerate(columns)
+            if name in categories
+        ]
+        self._numeric = starts[:-1][[name not in categories for name in columns]]
+        numbers = [as_numbers(frame[found[n]].to_numpy(), f"column {n!r}") for n in columns if n not in categories]
+        self._numbers = np.stack(numbers, axis=1, dtype=float) if numbers else np.empty((len(frame), 0))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        numbers = self._numbers[rows]
+        if not self._codes:
+            return numbers
+        require_memory(2 * self.dtype.itemsize * len(numbers) * self.shape[1], "a feature for each category")
+        matrix = np.zeros((len(numbers), self.shape[1]))
+        matrix[:, self._numeric] = numbers
+        for features, all_codes in self._codes:
+            codes = all_codes[rows]
+            matrix[codes >= 0, features.start + codes[codes >= 0]] = 1
+            matrix[codes == _MISSING, features] = np.nan
+            matrix[codes == _UNSEEN, features] = self._unknown[features]
+        return matrix
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
 
 
 def _is_number(text: str) -> bool:
@@ -128,17 +158,13 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def _indicators(name: str, column: Any, categories: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _codes(name: str, column: Any, categories: tuple[str, ...]) -> np.ndarray:
     positions, values = column.factorize()
     code_of: dict[Any, int] = {category: code for code, category in enumerate(categories)}
     # A missing value turns a column of integers into floats, and 1.0 is still the category 1.
     code_of |= {float(category): code for category, code in code_of.items() if _is_number(category)}
-    found = [code_of.get(str(value), code_of.get(value, np.nan)) for value in values]
-    codes, missing = np.array([*found, np.nan])[positions], positions < 0
-    unseen = np.isnan(codes) & ~missing
-    if unseen.any():
-        shown = ", ".join(map(repr, sorted({str(values[place]) for place in np.unique(positions[unseen])})[:5]))
+    found = [code_of.get(str(value), code_of.get(value, _UNSEEN)) for value in values]
+    if unseen := sorted(str(value) for value, code in zip(values, found, strict=True) if code == _UNSEEN):
+        shown = ", ".join(map(repr, unseen[:5]))
         warnings.warn(f"column {name!r} has categories not seen in training ({shown}), taken as unknown", stacklevel=2)
-    indicators = (codes[:, None] == np.arange(len(categories))).astype(float)
-    indicators[missing | unseen] = np.nan
-    return indicators, np.broadcast_to(unseen[:, None], indicators.shape)
+    return np.array([*found, _MISSING])[positions]

@@ -11,7 +11,8 @@ from jaxcomp.core.arrays import float_dtype, has_nan
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import lottery_tickets
 from jaxcomp.data.columns import as_numbers
-from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling, part_slices
+from jaxcomp.data.encoding import Encoding, distinct_labels, part_slices
+from jaxcomp.data.measuring import fit_scaling
 
 T = TypeVar("T")
 Target = Literal["labels", "classification", "regression"]
@@ -102,7 +103,9 @@ def _encode(dataset: Dataset, center: bool, scale: bool, missing: bool, target: 
     x, y = dataset.inputs_and_targets()
     weight = checked_weight(dataset.sample_weight)
     encoding = Encoding(
-        fit_scaling(x, center=center, scale=scale, missing=missing, weight=weight, streamed=dataset.thinned)
+        fit_scaling(
+            x, center=center, scale=scale, missing=missing, weight=weight, streamed=dataset.thinned, robust=True
+        )
     )
     if y is not None and target == "regression":
         scaling = fit_scaling(y, center=True, scale=True, weight=weight, name="the target")
@@ -124,7 +127,8 @@ def _encode(dataset: Dataset, center: bool, scale: bool, missing: bool, target: 
     try:
         return Table(rows, encoding, _rows(encoding, target, held_x, None if y is None else held_y, None))
     except ValueError as error:
-        raise ValueError(f"validation: {error}") from None
+        error.args = (f"validation: {error}",)
+        raise
 
 
 def _rows(encoding: Encoding, target: Target, x: Any, y: Any, weight: np.ndarray | None) -> Rows:

@@ -9,13 +9,13 @@ import numpy as np
 
 from jaxcomp.core.arrays import float_dtype, is_traced, namespace
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.data.columns import Categories, as_numbers, as_pandas, find_categories, frame_matrix, is_frame, is_missing
+from jaxcomp.data.columns import Categories, FrameMatrix, as_numbers, as_pandas, is_frame, is_missing
+from jaxcomp.data.extremes import NeedsFloat64
 from jaxcomp.data.names import match_columns
 from jaxcomp.host.machine import require_memory
 from jaxcomp.host.threads import threaded_map
 
 PART_ROWS, PART_VALUES = 2**18, 2**23
-_CENTER_ROWS = 1000
 _CHUNK_VALUES = 2**16
 
 
@@ -31,6 +31,7 @@ class Scaling:
         categories: The values of each text column, which becomes one feature for each.
         gaps: Whether rows may have missing values.
         name: What to call these values in an error.
+        trimmed: Whether wild values were left out of the offset and the scale.
     """
 
     offset: np.ndarray
@@ -40,22 +41,27 @@ class Scaling:
     categories: tuple[tuple[str, tuple[str, ...]], ...] = param((), static=True)
     gaps: bool = False
     name: str = "the data"
+    trimmed: bool = False
 
     @property
     def features(self) -> list[str]:
         """A name for each internal feature."""
         if self.columns is None:
             return [f"x{index}" for index in range(len(self.offset))]
-        return _feature_names(self.columns, dict(self.categories))
+        return feature_names(self.columns, dict(self.categories))
 
     def matrix(self, x: Any) -> np.ndarray:
         """Rows as (rows, features) in the caller's units. A data frame's columns are matched by name."""
+        matrix = self.lazy_matrix(x)
+        return np.asarray(matrix) if isinstance(matrix, FrameMatrix) else matrix
+
+    def lazy_matrix(self, x: Any) -> Any:
+        """`matrix`, but a data frame's rows are built only as they are sliced."""
         x = as_pandas(x)
         if len(self.columns or ()) > 1 and _is_named_row(x):
             x = x.to_frame().T
         if is_frame(x) and self.columns is not None:
-            matrix, unseen = frame_matrix(x, self.columns, dict(self.categories))
-            return matrix if self.gaps else np.where(unseen, self.offset, matrix)
+            return FrameMatrix(x, self.columns, dict(self.categories), None if self.gaps else self.offset)
         array = x if is_traced(x) else as_numbers(x, self.name)
         features = len(self.offset)
         if features > 1 and array.shape in (self.row_shape, (features,)):
@@ -81,13 +87,13 @@ class Scaling:
         """Rows as a new (rows, features) array in internal units. They are checked, unless they are traced."""
         if is_traced(x):
             return (self.matrix(x).astype(float) - self.offset[None]) / self.scale[None]
-        return self.encode_matrix(self.matrix(x))
+        return self.encode_matrix(self.lazy_matrix(x))
 
     def apply(self, function: Callable[[Any], Any], x: Any) -> Any:
         """`function(self.encode(x))`, a part at a time, for rows that may not fit in memory."""
         if is_traced(x):
             return function(self.encode(x))
-        matrix = self.matrix(x)
+        matrix = self.lazy_matrix(x)
         results = [function(self.encode_matrix(matrix[part], part.start)) for part in part_slices(matrix.shape)]
         return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
 
@@ -104,12 +110,13 @@ class Scaling:
 
         def encode_share(chunks: list[slice]) -> None:
             for rows in chunks:
+                given = matrix[rows]
                 with np.errstate(over="ignore"):
                     if scaled:
-                        np.divide(matrix[rows] - offset, self.scale, out=encoded[rows], casting="same_kind")
+                        np.divide(given - offset, self.scale, out=encoded[rows], casting="same_kind")
                     else:
-                        np.subtract(matrix[rows], offset, out=encoded[rows], casting="same_kind")
-                self._check(matrix[rows], encoded[rows], first_row + rows.start)
+                        np.subtract(given, offset, out=encoded[rows], casting="same_kind")
+                self._check(given, encoded[rows], first_row + rows.start)
 
         chunks = list(chunk_slices(matrix))
         list(threaded_map(encode_share, [chunks[first : first + 16] for first in range(0, len(chunks), 16)]))
@@ -134,7 +141,8 @@ class Scaling:
             if places.any():
                 row, feature = np.argwhere(places)[0]
                 column = repr(self.features[feature]) if self.columns else feature
-                raise ValueError(f"{self.name} has {fault} in row {first_row + row}, column {column}")
+                error = NeedsFloat64 if fault.endswith("float32") else ValueError
+                raise error(f"{self.name} has {fault} in row {first_row + row}, column {column}")
 
 
 @pytree
@@ -172,50 +180,6 @@ class Encoding:
         return namespace(internal).asarray(self.classes)[internal]
 
 
-def fit_scaling(
-    x: Any,
-    *,
-    center: bool,
-    scale: bool,
-    missing: bool = False,
-    weight: np.ndarray | None = None,
-    name: str = "the data",
-    streamed: bool = False,
-) -> Scaling:
-    """Measure training rows. Indicators of categories are never scaled, or rare categories would dominate."""
-    x, columns, categories = as_pandas(x), None, {}
-    if is_frame(x):
-        columns, categories = tuple(map(str, x.columns)), find_categories(x)
-        array = frame_matrix(x, columns, categories)[0]
-    else:
-        array = as_numbers(x, name)
-    if not streamed:
-        require_memory(array.size * float_dtype().itemsize, f"{name}, of shape {array.shape},")
-    matrix = array.reshape(len(array), -1)
-    if weight is not None and len(weight) != len(matrix):
-        raise ValueError(f"{name} has {len(matrix)} rows, but sample_weight has {len(weight)}")
-    least_spread = float(np.finfo(float_dtype()).tiny) ** 0.4
-    # Any point amid the data serves as a center, so a sample of the rows will do unless it looks degenerate.
-    stride = 1 if scale or weight is not None else max(1, len(matrix) // _CENTER_ROWS) | 1
-    mean, deviation = _moments(matrix[::stride], weight)
-    if stride > 1 and not deviation.max() >= least_spread:
-        mean, deviation = _moments(matrix, weight)
-    if np.isnan(mean).any():
-        feature = int(np.isnan(mean).argmax())
-        column = repr(_feature_names(columns, categories)[feature]) if columns else feature
-        raise ValueError(f"{name} has no finite values in column {column}")
-    varies = deviation > 1e-15 * np.abs(mean)
-    if not scale and varies.any() and deviation.max() < least_spread:
-        raise ValueError(f"{name} varies by only {deviation.max():.0e}, too little for {float_dtype()}; scale it")
-    if columns:
-        varies &= np.repeat([c not in categories for c in columns], [len(categories.get(c, "x")) for c in columns])
-    offset = mean if center else np.zeros_like(mean)
-    if not scale and matrix.dtype == np.float32:
-        offset = offset.astype(np.float32).astype(np.float64)
-    factors = np.where(varies & scale, deviation, 1.0)
-    return Scaling(offset, factors, array.shape[1:], columns, tuple(categories.items()), missing, name)
-
-
 def distinct_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted distinct labels, and each row's position among them: one past the last where it is missing."""
     # As a plain array, a list of text and NaN would make "nan" a class.
@@ -239,7 +203,7 @@ def _is_named_row(x: Any) -> bool:
     return hasattr(x, "iloc") and x.ndim == 1 and any(isinstance(name, str) for name in x.index)
 
 
-def _feature_names(columns: tuple[str, ...], categories: Categories) -> list[str]:
+def feature_names(columns: tuple[str, ...], categories: Categories) -> list[str]:
     expanded = ([f"{name}={value}" for value in categories[name]] if name in categories else [name] for name in columns)
     return [feature for features in expanded for feature in features]
 
@@ -255,34 +219,6 @@ def chunk_slices(matrix: Any) -> Iterator[slice]:
     """A matrix's rows in chunks whose float64 copies stay in cache."""
     size = max(1, _CHUNK_VALUES // matrix.shape[1])
     return (slice(start, start + size) for start in range(0, len(matrix), size))
-
-
-def _moments(matrix: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's weighted mean and standard deviation over its finite values, in one pass."""
-    # Sums are taken around a value of the column itself, or the variance of far-away data would cancel.
-    pivot = matrix[0 if weight is None else weight.argmax()].astype(np.float64)
-    for feature in np.flatnonzero(~np.isfinite(pivot)):
-        finite_values = (matrix[rows, feature][np.isfinite(matrix[rows, feature])] for rows in chunk_slices(matrix))
-        pivot[feature] = next((values[0] for values in finite_values if len(values)), np.nan)
-    mass, total, squares = np.zeros((3, matrix.shape[1]))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for rows in chunk_slices(matrix):
-            shifted = matrix[rows] - pivot
-            sums = np.einsum("rf->f", shifted)
-            if weight is None and np.isfinite(sums).all():
-                mass += len(shifted)
-                weighted = shifted
-            else:
-                finite = np.isfinite(shifted)
-                shares = finite if weight is None else finite * weight[rows, None]
-                shifted = np.where(finite, shifted, 0)
-                weighted = shifted * shares
-                mass += shares.sum(0)
-                sums = np.einsum("rf->f", weighted)
-            total += sums
-            squares += np.einsum("rf,rf->f", weighted, shifted)
-        shift = total / mass
-        return pivot + shift, np.sqrt(np.maximum(squares / mass - shift**2, 0))
 
 
 def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 
 from jaxcomp.analysis.labels import has_labels, unit_labels
 from jaxcomp.analysis.maps import lattice_of
-from jaxcomp.data.encoding import Encoding, distinct_labels, fit_scaling
+from jaxcomp.data.encoding import Encoding, distinct_labels
+from jaxcomp.data.measuring import fit_scaling
 from jaxcomp.io.content import as_string, read_content
 from jaxcomp.io.errors import naming_file
 from jaxcomp.io.som_pak import read_som_pak

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+import jax
+
 from jaxcomp.core.pytree import is_switch
 from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.extremes import NeedsFloat64
 from jaxcomp.runs.checkpoints import checkpointing
 from jaxcomp.runs.driver import Driver
 from jaxcomp.runs.folds import Folds
 from jaxcomp.runs.halving import checked_rungs, train_with_halving
-from jaxcomp.runs.jobs import Planner
+from jaxcomp.runs.jobs import Job, Planner
 from jaxcomp.runs.placement import on_fastest_device
 from jaxcomp.runs.points import checked_points
 from jaxcomp.runs.processes import form_team
@@ -110,11 +113,21 @@ def sweep(
     if snapshots and every is None:
         raise ValueError("snapshots need every, the number of steps between them")
     rungs, scorer = checked_rungs(halving), Scorer(every, snapshots, metrics or {})
-    planner = Planner(
-        build, data, Dataset(None, validation, labels, sample_weight, scale, stream, distributed), scorer.metrics
-    )
     asked = checked_points([{}] if points is None else points)
-    jobs = [planner.job(point) for unexpanded in asked for point in planner.expand(unexpanded, seed)]
+
+    def planned() -> tuple[Planner, list[Job]]:
+        dataset = Dataset(None, validation, labels, sample_weight, scale, stream, distributed)
+        planner = Planner(build, data, dataset, scorer.metrics)
+        return planner, [planner.job(point) for unexpanded in asked for point in planner.expand(unexpanded, seed)]
+
+    in_float64 = jax.enable_x64.value
+    try:
+        planner, jobs = planned()
+    except NeedsFloat64:
+        with jax.enable_x64(in_float64 := True):
+            planner, jobs = planned()
+        for job in jobs:
+            job.fingerprints |= {"precision": "float64"}
     for job in jobs:
         job.until = job.until if until is None else min(job.until, int(until))
 
@@ -122,6 +135,7 @@ def sweep(
     options = {"every": every, "snapshots": snapshots, "metrics": list(scorer.metrics), "halving": rungs}
     team = form_team(jobs, distributed, checkpoint is not None)
     with (
+        jax.enable_x64(in_float64),
         on_fastest_device(jobs),
         team.assembled(),
         checkpointing(checkpoint if team.leads else None, kind, jobs, planner, options) as save_if_due,

@@ -73,7 +73,7 @@ class Job:
     duration: int
     until: int
     fingerprints: dict[str, str]
-    """Of the caller's own code, by a phrase that names it."""
+    """Of the caller's own code, and of unusual choices made for the data, each by a phrase that names it."""
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -169,6 +169,8 @@ class Planner:
                 raise ValueError(f"the label {name!r} collides with a metric or column of the results; rename it")
         fingerprints = self._fingerprints_of(model) | self._of_metrics
         prepared = model.prepare(dataset)
+        if getattr(getattr(prepared.encoding, "x", None), "trimmed", False):
+            fingerprints["scaling"] = "trimmed"  # The first release's states are relative to another center.
         if prepared.stream and not hasattr(accelerated(prepared.model, prepared.stream), "reads_streams"):
             prepared = model.prepare(dataset.shared(Dataset.loaded))
         if dataset.stream and prepared.stream is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import jax
 import numpy as np
 
-from jaxcomp.core.arrays import is_traced
+from jaxcomp.core.arrays import is_traced, precision_of
 from jaxcomp.data.encoding import Encoding
 from jaxcomp.fast import accelerated
 from jaxcomp.runs.archive import write_archive
@@ -30,7 +30,7 @@ class Run:
         model: The model with every default filled in, in the caller's units.
         labels: The point that named this run, with its seed.
         status: `"finished"`, `"stopped"` before its last step, or `"diverged"`.
-        step: The step at which it was scored.
+        step: How many steps it had taken when it was scored.
         metrics: Scores on the training data, and as `validation_<metric>` on the validation data.
         details: Arrays measured on the training data, such as each unit's hits.
         encoding: The columns, scaling and classes of the training data.
@@ -38,7 +38,7 @@ class Run:
         internal_state: `state` in those units.
         records: The rows of `history`.
         snapshots: With `snapshots=True`, a `Run` for each row of `history`.
-        provenance: The data's hash, the library versions and the device.
+        provenance: The data's hash, the library versions, the device and the precision.
     """
 
     model: Any
@@ -72,7 +72,8 @@ class Run:
 
     def predict(self, x: Any) -> Any:
         """The model's answer for each row: a map's winning unit, a network's number or class."""
-        answers = accelerated(self.internal_model).answer(self._usable_state(), x, self.encoding)
+        with precision_of(self.internal_state):
+            answers = accelerated(self.internal_model).answer(self._usable_state(), x, self.encoding)
         return jax.tree.map(lambda array: np.asarray(array) if isinstance(array, jax.Array) else array, answers)
 
     def as_function(self) -> Callable[[Any], Any]:
@@ -94,8 +95,15 @@ class Run:
             answers = model.answer(state, x, dataclasses.replace(encoding, x=unscaled) if is_encoded else encoding)
             return jax.tree.map(jax.numpy.asarray, answers)
 
-        # Rows that are not traced are centered on the host, before JAX rounds them to float32.
-        return lambda x: answer(x, False) if is_traced(x) else answer(scaling.encode(x), True)
+        def function(x: Any) -> Any:
+            if is_traced(x):
+                return answer(x, False)
+            # These rows are centered on the host, before JAX rounds them to float32.
+            with precision_of(state):
+                answers = answer(scaling.encode(x), True)
+            return jax.tree.map(lambda array: jax.numpy.asarray(np.asarray(array)), answers)
+
+        return function
 
     def probabilities(self, x: Any) -> Any:
         """A classifier's probability of each class in `encoding.classes`, for each row."""

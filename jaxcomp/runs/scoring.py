@@ -36,6 +36,8 @@ class Scorer:
 
     def observe(self, job: Job, outcome: Outcome, step: int, done: bool) -> Progress:
         """A job's progress after it has been measured at one of its marks."""
+        taken = job.prepared.model.steps_taken(outcome.state) if done else None
+        step = step if taken is None else taken
         run = self._run(job, outcome, step, "finished" if done or step >= job.duration else "stopped")
         last = run.status != "stopped" or step == job.until
         progress = job.progress

@@ -79,7 +79,7 @@ class PrototypeModel(Model):
     def prepare(self, data: Any) -> Prepared:
         dataset = Dataset.of(data)
         rows, encoding, validation = dataset.shared(prototype_table, self.centered, self.allows_missing, self.target)
-        if self.order != "random" and rows.weight is not None:
+        if self.order != "random" and dataset.sample_weight is not None:
             raise ValueError(
                 f"{type(self).__name__}: sample_weight sets how often a row is drawn, so it needs order='random'"
             )
@@ -247,4 +247,4 @@ def _pca_start(dataset: Dataset, center: bool, missing: bool, lattice: Lattice) 
 
 
 def _principal_axes(dataset: Dataset, center: bool, missing: bool, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return starts.principal_axes(dataset.table(center=center, missing=missing).rows, count, np)
+    return starts.principal_axes(dataset.shared(prototype_table, center, missing, "labels").rows, count, np)

@@ -1,39 +1,51 @@
-"""The training rows of a prototype model, checked for what float32 can tell apart."""
+"""The training rows of a prototype model, without those that it must not learn from."""
 
+import dataclasses
+import warnings
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxcomp.core.rows import Rows
+from jaxcomp.core.sampling import lottery_tickets
 from jaxcomp.data.dataset import Dataset, Table
+from jaxcomp.data.extremes import wild_rows
+from jaxcomp.data.names import listing
+
+_MOST_SLIPS = 10  # More wild rows may be a rare population, which a map has to find.
 
 
 def prototype_table(dataset: Dataset, center: bool, missing: bool, target: Any) -> Table:
     """`Dataset.table`, if the rows can be learned from and scored."""
     table = dataset.table(center=center, missing=missing, target=target)
-    if not center:
-        _require_digits(dataset, np.asarray(table.rows.x))
     for rows in (table.rows, table.validation):
         if rows is not None and not rows.complete:
             _require_a_value(rows)
-    return table
+    if dataset.sample_weight is not None or dataset.thinned:
+        return table
+    return table._replace(rows=_without_wild_rows(table.rows, target))
+
+
+def _without_wild_rows(rows: Rows, target: Any) -> Rows:
+    """One such row would drag many units out of the data, or in LVQ, throw them out one after another."""
+    wild = wild_rows(np.asarray(rows.x))
+    weight = np.ones(len(rows.x), rows.x.dtype) if wild.size else None
+    if weight is None or (target == "labels" and len(wild) > _MOST_SLIPS):
+        return rows
+    weight[wild] = 0
+    if target == "classification" and not np.bincount(rows.y, weight).all():
+        return rows  # They are a class of their own.
+    warnings.warn(
+        f"not training on row {listing(wild)} (counting from 0), with a value far beyond the rest of its column; "
+        "correct it, or pass sample_weight to keep every row",
+        stacklevel=2,
+    )
+    weight, tickets = jax.device_put((weight, lottery_tickets(weight)))
+    return dataclasses.replace(rows, weight=weight, tickets=tickets)
 
 
 def _require_a_value(rows: Rows) -> None:
     has_value = ~np.isnan(np.fmax.reduce(np.asarray(rows.x), axis=1))
     if not (has_value if rows.weight is None else has_value * np.asarray(rows.weight)).any():
         raise ValueError("no row has both a value and a weight above 0")
-
-
-def _require_digits(dataset: Dataset, x: np.ndarray) -> None:
-    """Refuse rows whose differences would drown in their distance from the origin."""
-
-    def reach(values: np.ndarray) -> float:
-        return max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
-
-    spread = reach(np.fmax.reduce(x) - np.fmin.reduce(x))
-    if spread < np.finfo(x.dtype).eps ** 0.5 * reach(x) and reach(np.asarray(dataset.table(missing=True).rows.x)) > 0:
-        raise ValueError(
-            f"the data lies {reach(x):.0e} from the origin and varies too little for {x.dtype} to tell its rows apart; "
-            "this model does not center it, so subtract its mean first"
-        )

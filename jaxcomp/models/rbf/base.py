@@ -27,6 +27,7 @@ MOST_CENTERS = 20_000
 """Widths and solves take time and memory that grow with at least the square of this."""
 
 _MOST_DEFAULT_CENTERS = 512
+_MOST_OUTPUTS = 2**24
 
 
 @pytree
@@ -117,14 +118,23 @@ class RBFModel(Model):
     def measure(self, state: RBFNetwork, data: Any) -> Metrics:
         """The errors of a regression are in the caller's units."""
         examples = as_examples(data)
-        rows, most = examples.rows_in(state.weights.dtype), max(128, CHUNK_RESPONSES // self.units)
-        weights, targets = row_weights(rows), self.targets(rows)
+        rows, most = (
+            examples.rows_in(state.weights.dtype),
+            max(128, CHUNK_RESPONSES // max(self.units, self.classes or 1)),
+        )
+        weights = row_weights(rows)
         if self.task == "regression":
+            targets = self.targets(rows)
             errors = in_chunks(lambda x: self.predict(state, x), most, rows.x).T - targets
             return _regression_scores(errors, targets, weights, examples.target_scale)
-        outputs, codes = in_chunks(lambda x: (self.outputs(state, x), self.predict(state, x)), most, rows.x)
-        # A row of a class that training never saw has no 1 among its targets, so that 1 is added.
-        brier = weighted_mean(jnp.square(outputs.T - targets).sum(0) + 1 - targets.sum(0), weights)
+
+        def errors_and_codes(x: Array, y: Array) -> tuple[Array, Array]:
+            targets = self.targets(Rows(x, y))
+            # A row of a class that training never saw has no 1 among its targets, so that 1 is added.
+            return jnp.square(self.outputs(state, x).T - targets).sum(0) + 1 - targets.sum(0), self.predict(state, x)
+
+        squared_errors, codes = in_chunks(errors_and_codes, most, rows.x, rows.y)
+        brier = weighted_mean(squared_errors, weights)
         return {
             "accuracy": jnp.where(jnp.isfinite(brier), weighted_mean(codes == rows.y, weights), jnp.nan),
             "brier": brier,
@@ -142,14 +152,24 @@ class RBFModel(Model):
         return state, measured | {"target_moments": moments}
 
     def export(self, state: RBFNetwork, encoding: Encoding) -> RBFNetwork:
-        return state.decoded(encoding)
+        return dataclasses.replace(state.decoded(encoding), needs_float64=state.cancels_in_float32())
 
     def answer(self, state: RBFNetwork, x: Any, encoding: Encoding) -> Any:
+        def in_pieces(x: Any) -> Any:
+            """A classifier's outputs for all rows might not fit in memory."""
+            if is_traced(x):
+                return self.predict(state, x)
+            size = _MOST_OUTPUTS // (self.classes or 1)
+            return np.concatenate([self.predict(state, x[first : first + size]) for first in range(0, len(x), size)])
+
         def answer_rows(x: Any) -> Any:
-            return encoding.decode_target(encoding.x.apply(lambda x: self.predict(state, x), x))
+            return encoding.decode_target(encoding.x.apply(in_pieces, x))
 
         if is_traced(x) and state.weights.dtype == np.float64:
             return in_float64(answer_rows, encoding.x.matrix(x))
+        # Rounded to float32, a function of float64 rows would be a staircase, on which an optimizer cannot move.
+        if self.task == "regression" and not is_traced(x) and getattr(x, "dtype", None) != np.float32:
+            state = state.astype(np.float64)
         with precision_of(state):
             return answer_rows(x)
 

@@ -15,10 +15,12 @@ from jaxcomp.core.rows import Rows, as_rows, fold_rows, row_weights
 from jaxcomp.core.sampling import random_row
 from jaxcomp.data.dataset import Dataset, Target, split_pair
 from jaxcomp.data.encoding import Encoding
+from jaxcomp.host.machine import require_memory
 from jaxcomp.models.maps.rows import prototype_table
 from jaxcomp.models.rbf.outputs import OUTPUTS
 
 CHUNK_RESPONSES = 2**19
+_BYTES_FOR_REMAINDERS = 24
 
 
 class Examples(NamedTuple):
@@ -75,6 +77,7 @@ def encode_examples(
             rows = dataclasses.replace(rows, y=jax.device_put(encoding.y.encode(y)))
         if not exact or float_dtype() == np.float64:
             return Examples(rows, target_scale=target_scale)
+        require_memory(_BYTES_FOR_REMAINDERS * rows.x.size, f"a solve on {rows.x.size:,} values")
         with jax.enable_x64(True):
             whole = (encoding.x.encode(x), None if encoding.y is None else encoding.y.encode(y), weight)
         return Examples(rows, Rows(*map(_remainder, whole, rows)), target_scale=target_scale)
@@ -107,14 +110,16 @@ def random_rows(key: PRNGKeyArray, counters: Array, rows: Rows) -> Rows:
     return Rows(get(rows.x, chosen), get(rows.y, chosen))
 
 
-def mean_over_rows(row_values: Callable[[Rows], Array], rows: Rows, units: int) -> Float[Array, ""]:
-    """The weighted mean of a value of each row, without the responses of `units` to all the rows at once."""
+def mean_over_rows(row_values: Callable[[Rows], Array], rows: Rows, units: int) -> Array:
+    """The weighted mean of values that have the rows last, without the responses of `units` to all the rows at once."""
     mass = row_weights(rows).sum()
 
     def add(total: Array, chunk: Rows) -> Array:
-        return total + (row_values(chunk) * row_weights(chunk)).sum()
+        values = row_values(chunk)
+        return total + (values * jnp.broadcast_to(row_weights(chunk), values.shape)).sum(-1)
 
-    return fold_rows(add, jnp.zeros_like(mass), rows, max(128, CHUNK_RESPONSES // units)) / mass
+    empty = jnp.zeros(jax.eval_shape(row_values, rows).shape[:-1], mass.dtype)
+    return fold_rows(add, empty, rows, max(128, CHUNK_RESPONSES // units)) / mass
 
 
 def _remainder(whole: Any, rounded: Array | None) -> Any:

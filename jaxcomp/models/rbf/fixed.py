@@ -9,11 +9,11 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.pytree import param, pytree
-from jaxcomp.core.rows import Rows, row_weights
+from jaxcomp.core.rows import Rows
 from jaxcomp.host.machine import require_memory
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.design import Problem
-from jaxcomp.models.rbf.examples import as_examples, random_rows
+from jaxcomp.models.rbf.examples import as_examples, mean_over_rows, random_rows
 from jaxcomp.models.rbf.least_squares import solve
 from jaxcomp.models.rbf.network import RBFNetwork
 from jaxcomp.models.rbf.outputs import OUTPUTS
@@ -52,8 +52,8 @@ class FixedUnitsRBF(RBFModel):
         rows = as_examples(data).rows
         centers, widths = self.place(key, rows)
         output = self.output if self.task == "regression" else "simplex"
-        targets, shares = OUTPUTS[output].invert(self.targets(rows)), row_weights(rows)[None]
-        mean = (targets * shares).sum(1) / shares.sum()
+        outputs = self.classes or math.prod(rows.y.shape[1:])
+        mean = mean_over_rows(lambda some: OUTPUTS[output].invert(self.targets(some)), rows, outputs)
         return RBFNetwork(
             centers=centers,
             widths=widths * (1.0 if self.width_scale is None else self.width_scale),

@@ -19,6 +19,7 @@ from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Linear, progress_at
 from jaxcomp.data.encoding import Encoding
+from jaxcomp.data.extremes import NeedsFloat64
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.examples import as_examples, counted_rows, mean_over_rows, random_rows
 from jaxcomp.models.rbf.fixed import FixedUnitsRBF
@@ -109,7 +110,8 @@ class GradientRBF(RBFModel):
         return prepared._replace(data=prepared.data._replace(held_out=prepared.validation.rows))
 
     def with_defaults(self, rows: Rows) -> Any:
-        count, searches = len(rows.x), _searches(self.optimizer)
+        self.optimizer.require_usable(RBFNetwork(np.ones((2, 2)), np.ones(2), np.ones((2, 1)), np.ones(1)))
+        count, searches = len(rows.x), self.optimizer.searches
         if searches and (self.noise > 0 or (self.batch or count) < count):
             raise ValueError("an optimizer with a line search needs all rows at every step: no batch and no noise")
         start: Any = self.start
@@ -132,9 +134,11 @@ class GradientRBF(RBFModel):
         return usual if self.task == "classification" else min(usual, max(affordable, _FEWEST_DEFAULT_UNITS))
 
     def _check_start(self, network: RBFNetwork, rows: Rows) -> None:
-        theirs, ours = (network.centers.shape[1], len(network.bias)), (rows.x.shape[1], len(self.targets(rows)))
+        theirs, ours = (network.centers.shape[1], len(network.bias)), (rows.x.shape[1], self.classes or rows.y.shape[1])
         if theirs != ours:
             raise ValueError(f"the network to start from has {theirs} features and outputs, but the data has {ours}")
+        if network.needs_float64 and float_dtype() != np.float64:
+            raise NeedsFloat64("the network to start from has weights that cancel in float32")
 
     def encoded(self, encoding: Encoding) -> Any:
         if isinstance(self.start, RBFNetwork):
@@ -180,7 +184,7 @@ class GradientRBF(RBFModel):
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Rows:
         """A batch of random rows, or all rows, with uniform noise on the inputs."""
         rows = as_examples(data).rows
-        if _searches(self.optimizer):
+        if self.optimizer.searches:
             return rows
         size, features = min(self.batch or _BATCH, len(rows.x)), rows.x.shape[1]
         counters = jnp.asarray(t, jnp.uint32) * size + jnp.arange(size, dtype=jnp.uint32)
@@ -228,7 +232,7 @@ class GradientRBF(RBFModel):
                 jax.tree.map(lambda p, rate: jnp.where(rate > 0, p, jax.lax.stop_gradient(p)), parameters, rates)
             )
 
-        if _searches(self.optimizer):
+        if self.optimizer.searches:
             value, gradient = optax.value_and_grad_from_state(loss_of_moving)(parameters, state=state.optimizer_state)
             search = {"value": value, "grad": gradient, "value_fn": loss_of_moving}
             updates, optimizer_state = optimizer.update(gradient, state.optimizer_state, parameters, **search)
@@ -279,13 +283,3 @@ class GradientRBF(RBFModel):
 
 def _network(parameters: RBFNetwork) -> RBFNetwork:
     return dataclasses.replace(parameters, widths=jnp.exp(parameters.widths))
-
-
-def _searches(optimizer: Optimizer) -> bool:
-    """Whether the optimizer makes a line search, and so keeps the last gradient that the search found."""
-    if isinstance(optimizer.factory, str):
-        return optimizer.factory == "lbfgs"
-    import optax
-
-    state = jax.eval_shape(lambda optimizer: optimizer.at(jnp.zeros(())).init(jnp.zeros(1)), optimizer)
-    return bool(optax.tree.get_all_with_path(state, "grad"))

@@ -3,13 +3,16 @@
 The method is a QR factorization of `[1, responses, targets]`, then the pseudo-inverse of its triangle.
 """
 
+import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxcomp.core.rows import Rows, fold_rows
+from jaxcomp.core.distances import dot
+from jaxcomp.core.rows import Rows, fold_rows, row_weights
 from jaxcomp.models.rbf.design import Problem, design, with_weights
 from jaxcomp.models.rbf.network import RBFNetwork
 
@@ -27,6 +30,38 @@ class Spectrum(NamedTuple):
 
 def solve(network: RBFNetwork, rows: Rows, problem: Problem, ridge: Any) -> RBFNetwork:
     """The network with its least-squares weights, in the precision of its arrays. Pure."""
+    return _solved(problem, network, rows, jnp.asarray(ridge, rows.x.dtype))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solved(problem: Problem, network: RBFNetwork, rows: Rows, ridge: Array) -> RBFNetwork:
+    return _solution(problem, network, rows, ridge)[0]
+
+
+@_solved.defjvp
+def _solved_with_slope(problem: Problem, primals: tuple, tangents: tuple) -> tuple[RBFNetwork, RBFNetwork]:
+    """The weights move so that the loss's gradient stays 0. The factorizations themselves have no stable slope."""
+    solved, (vectors, values, _, means) = _solution(problem, *primals)
+    units, mass = len(solved.weights), row_weights(primals[1]).sum()
+
+    def gradient(network: RBFNetwork, rows: Rows, ridge: Array) -> Array:
+        """With respect to the bias in its first row, and to the weights in the others."""
+
+        def add(total: Array, chunk: Rows) -> Array:
+            inputs, targets = jnp.split(design(network, chunk, problem), [1 + units])
+            return total + dot(inputs, (dot(jnp.vstack([solved.bias, solved.weights]).T, inputs) - targets).T)
+
+        return fold_rows(add, jnp.vstack([0 * solved.bias, ridge * solved.weights]), rows, CHUNK_ROWS)
+
+    of_bias, of_weights = jnp.split(jax.jvp(gradient, primals, tangents)[1], [1])
+    curvatures = values**2 + primals[2]
+    inverses = jnp.where(curvatures > 0, 1 / jnp.where(curvatures > 0, curvatures, 1), 0)[:, None]
+    weights = -dot(vectors, inverses * dot(vectors.T, of_weights - means[:units, None] * of_bias))
+    bias = -of_bias[0] / mass * int(problem.bias) - dot(means[:units], weights)
+    return solved, dataclasses.replace(tangents[0], weights=weights, bias=bias)
+
+
+def _solution(problem: Problem, network: RBFNetwork, rows: Rows, ridge: Array) -> tuple[RBFNetwork, Spectrum]:
     size = 1 + sum(network.weights.shape)
 
     def absorb(triangle: Array, chunk: Rows) -> Array:
@@ -34,7 +69,8 @@ def solve(network: RBFNetwork, rows: Rows, problem: Problem, ridge: Any) -> RBFN
 
     triangle = fold_rows(absorb, jnp.zeros((size, size), rows.x.dtype), rows, max(CHUNK_ROWS, size))
     with jax.default_matmul_precision("highest"):
-        return pseudo_inverse(network, spectrum_of(triangle, len(network.weights), problem.bias, jnp), ridge, jnp)
+        spectrum = spectrum_of(triangle, len(network.weights), problem.bias, jnp)
+        return pseudo_inverse(network, spectrum, ridge, jnp), spectrum
 
 
 def spectrum_of(triangle: Any, units: int, bias: bool, xp: Any) -> Spectrum:

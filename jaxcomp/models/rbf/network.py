@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxcomp.core.arrays import is_traced
 from jaxcomp.core.distances import Distance, distance_between, dot, unit_length
+from jaxcomp.core.float64 import in_float64
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.core.tuning import BASES
 from jaxcomp.data.encoding import Encoding
@@ -20,6 +22,8 @@ NORMS = ("euclidean", "manhattan", "chebyshev")
 
 _DEGREES = {"gaussian": 0, "multiquadric": 1, "inverse_multiquadric": -1}
 """`phi(r, s) = s^degree phi(r / s, 1)`."""
+
+_MOST_ROUNDING = 1e-4
 
 _MOST_DIRECT = 4
 """Up to this many features, differences cost no more than a matrix product, and keep the digits of narrow bases."""
@@ -46,10 +50,31 @@ class RBFNetwork:
     distance: Distance = "euclidean"
     output: str = param("identity", choices=tuple(OUTPUTS))
     scale: Float[Any, " features"] | None = None
+    needs_float64: bool = param(False, "its weights are so large that their sum cancels in float32")
 
     def __call__(self, x: Float[Any, "rows features"]) -> Float[Array, "rows outputs"]:
         """The numbers or class probabilities for each row. Pure, and all rows at once."""
-        return OUTPUTS[self.output].apply(self.sums(self.hidden(x).T)).T
+
+        def call(x: Any) -> Array:
+            return OUTPUTS[self.output].apply(self.sums(self.hidden(x).T)).T
+
+        if not self.needs_float64 or jax.enable_x64.value:
+            return call(x)
+        if is_traced(self) or self.weights.dtype != np.float64:
+            raise ValueError(
+                "only float64 can evaluate this network, and it has been rounded to float32; close over it instead "
+                "of passing it to jit, or turn on jax_enable_x64, or fit it with a ridge"
+            )
+        if is_traced(x):
+            return in_float64(call, x)
+        with jax.enable_x64(True):
+            outputs = np.asarray(call(np.asarray(x, np.float64)))
+        return jnp.asarray(outputs)
+
+    def cancels_in_float32(self) -> bool:
+        """For a network in internal units, where the targets are about 1."""
+        rounding = np.finfo(np.float32).eps * np.abs(self.weights).sum(0).max()
+        return bool(self.weights.dtype == np.float64 and rounding > _MOST_ROUNDING)
 
     def hidden(self, x: Float[Any, "rows features"]) -> Float[Array, "rows units"]:
         """Each unit's response to each row."""
@@ -106,7 +131,8 @@ class RBFNetwork:
     def encoded(self, encoding: Encoding) -> "RBFNetwork":
         """From the caller's units to internal ones."""
         network = self.astype(np.float64)._stretched(1 / encoding.x.scale)
-        network = dataclasses.replace(network, centers=(network.centers - encoding.x.offset) / encoding.x.scale)
+        centers = (network.centers - encoding.x.offset) / encoding.x.scale
+        network = dataclasses.replace(network, centers=centers, needs_float64=False)
         if encoding.y is None:
             return network
         weights, bias = network.weights / encoding.y.scale, (network.bias - encoding.y.offset) / encoding.y.scale

@@ -204,6 +204,9 @@ class TSPRing(Model):
     def done(self, state: RingState) -> Array:
         return state.converged
 
+    def steps_taken(self, state: RingState) -> int:
+        return int(state.passes)
+
     def measure(self, state: RingState, data: Layout) -> Metrics:
         """The counts, with the shortest tour so far in the caller's numbering and its length in the caller's units."""
         counts = {name: getattr(state, name) for name in self.goals}

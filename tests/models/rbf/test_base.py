@@ -65,7 +65,6 @@ def test_defaults_beat_linear_regression(model, data_dir):
         (lambda: jc.HybridRBF(), X, "pair"),
         (lambda: jc.HybridRBF(), (X, np.where(LABELS == 0, np.nan, Y)), "missing value"),
         (lambda: jc.HybridRBF(task="classification", output="tanh"), (X, Y), "for regression"),
-        (lambda: jc.HybridRBF(distance="cosine"), (X + 1e9, Y), "from the origin"),
         (lambda: jc.PseudoInverseRBF(ridge=-1), (X, Y), "ridge must be at least 0"),
         (lambda: jc.GradientRBF(keep_best=True), (X, Y), "needs validation"),
         (lambda: jc.GradientRBF(distance="cosine", widths="feature"), (X, Y), "width for each feature"),

@@ -62,3 +62,30 @@ def test_batches_follow_the_sample_weights_and_the_noise():
     batch = jax.jit(model.draw)(jax.random.key(0), rows, 7)
     np.testing.assert_allclose(np.bincount(batch.y) / 2000, [0, 0.25, 0.75], atol=0.03)
     assert np.std(batch.x) == pytest.approx(0.25, rel=0.03) and abs(np.mean(batch.x)) < 0.02
+
+
+def looking_ahead(learning_rate):
+    return optax.lookahead(optax.adam(learning_rate), 5, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("factory", "arguments", "trains"),
+    [
+        (optax.lbfgs, {"linesearch": None, "learning_rate": 0.1}, True),
+        (optax.lbfgs, {"linesearch": optax.scale_by_backtracking_linesearch(15, store_grad=True)}, True),
+        (optax.lbfgs, {"linesearch": optax.scale_by_backtracking_linesearch(15)}, False),
+        (optax.noisy_sgd, {"learning_rate": 0.05, "key": 0}, True),
+        (optax.contrib.schedule_free_adamw, {"learning_rate": 0.02, "warmup_steps": 10}, True),
+        (optax.MultiSteps, {"opt": optax.adam(0.02), "every_k_schedule": 2}, True),
+        (looking_ahead, {"learning_rate": 0.02}, False),
+        (optax.contrib.muon, {"learning_rate": 0.02}, False),
+    ],
+)
+def test_an_unusual_optimizer_trains_or_is_refused_by_name(factory, arguments, trains, quick_compiler):
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    model = jc.GradientRBF(6, optimizer=jc.optimizer(factory, **arguments), steps=200)
+    if trains:
+        assert jc.fit(model, (x, np.sin(x[:, 0]))).metrics["r2"] > 0.8
+    else:
+        with pytest.raises(ValueError, match=f"optimizer {factory.__name__} cannot"):
+            jc.fit(model, (x, np.sin(x[:, 0])))

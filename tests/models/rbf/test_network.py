@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import arrays
 
 import jaxcomp as jc
 from jaxcomp.core.distances import DISTANCES
-from jaxcomp.data.encoding import Encoding, fit_scaling
+from jaxcomp.data.encoding import Encoding
+from jaxcomp.data.measuring import fit_scaling
 from jaxcomp.models.rbf.outputs import nearest_probabilities
 from tests.models.rbf import oracles
 from tests.models.rbf.cases import X

@@ -118,3 +118,8 @@ def test_no_update_copies_a_whole_array(slots):
         stack = Stack(order, shaped(bool, slots), number)
         search = improve.lower(problem, Tour(order, order, number), stack, key, number)
         assert copies_in_inner_loops(search.compile(), slots) == []
+
+
+def test_a_ring_that_converges_at_once_has_taken_one_step():
+    run = jc.fit(jc.TSPRing(gain=1e-6), CIRCLE, every=10)
+    assert run.step == run.metrics["passes"] == run.history.step.iloc[-1] == 1
