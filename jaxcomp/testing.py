@@ -105,7 +105,7 @@ def step_is_pure_and_matches_every_fast_path(case: Case) -> None:
 
 def _assert_paths_match(model: Any, key: Any, data: Any, start: Any, end: Any, tolerance: float) -> None:
     """Hold the plain loop, and then each fast path alone, against the plain stages and the state at the `end`."""
-    inputs = {stages.init: (None, data), stages.advance: (start, data, 0, int(model.duration))}
+    inputs: dict[Any, tuple] = {stages.init: (None, data), stages.advance: (start, data, 0, int(model.duration))}
     inputs |= dict.fromkeys((stages.finish, stages.measure), (end, data))
     programs = set()  # A path leaves most stages as they were, and compiling those again would be slow.
     for paths in [(), *((path,) for path in accelerated(model, data).fast_paths)]:

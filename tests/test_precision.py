@@ -113,3 +113,10 @@ def test_the_slope_of_a_held_out_loss_is_that_of_float64():
     with jax.enable_x64(True):
         expected = float(loss_of(0.5 + 1e-5) - loss_of(0.5 - 1e-5)) / 2e-5
     assert jax.grad(loss_of)(0.5) == pytest.approx(expected, rel=1e-2)
+
+
+def test_the_ring_orders_a_tight_group_far_from_the_other_cities():
+    angles = np.random.default_rng(0).permutation(30) * 2 * np.pi / 30
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    tour = jc.fit(jc.TSPRing(), np.vstack([circle + 1e9, ROWS[:40] * 1e8])).state.tour
+    assert jc.Cities(circle).length(tour[tour < 30]) < 1.5 * 2 * np.pi

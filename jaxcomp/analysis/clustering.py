@@ -39,7 +39,7 @@ def clusters(run: Run, count: int | None = None) -> Int[np.ndarray, " units"]:
     linked = np.flatnonzero(hits)
     if len(linked) > _MOST_LINKED:
         linked = np.sort(np.random.default_rng(0).choice(linked, _MOST_LINKED, replace=False))
-    if count is not None and not (isinstance(count, Integral) and 1 <= count <= len(linked)):
+    if count is not None and not (isinstance(count, Integral) and 1 <= int(count) <= len(linked)):
         raise ValueError(f"the number of clusters must be from 1 to {len(linked)}, the units in use; got {count!r}")
     if len(linked) == 1:
         return np.zeros(len(weights), int)

@@ -92,14 +92,14 @@ def read_table(
         if kind in ("npy", "parquet"):
             cells = _read_array(content) if kind == "npy" else _read_parquet(content)
         elif kind == "xlsx":
-            content = _sheet_as_text(content, sheet, decimal or ".")
-            cells = read_delimited(content, ",", decimal, header, skip, missing_words, text, verbatim)
-        elif is_lrn(content := as_string(content, encoding)):
-            cells = read_lrn(content)
-        elif is_som_pak(content) and separator is None and not skip:
-            cells = read_som_pak(content)[1]
+            lines = _sheet_as_text(content, sheet, decimal or ".")
+            cells = read_delimited(lines, ",", decimal, header, skip, missing_words, text, verbatim)
+        elif is_lrn(lines := as_string(content, encoding)):
+            cells = read_lrn(lines)
+        elif is_som_pak(lines) and separator is None and not skip:
+            cells = read_som_pak(lines)[1]
         else:
-            cells = read_delimited(content, separator, decimal, header, skip, missing_words, text, verbatim)
+            cells = read_delimited(lines, separator, decimal, header, skip, missing_words, text, verbatim)
         table = typed_table(cells, missing, decimal, text, verbatim)
     for faults in ("problems", "infinities"):
         table.attrs[faults] = {name: f"{path}: {fault}" for name, fault in table.attrs[faults].items()}

@@ -87,7 +87,8 @@ def least(keys: Int[Array, "units ..."]) -> Int[Array, "..."]:
 def least_of_columns(count: int, scores: Float[Array, "units rows"]) -> tuple[list[Array], list[Array]]:
     """The places and values of each column's `count` least scores. NaN never wins. With too few, the best repeats."""
     scores, units = jnp.where(jnp.isnan(scores), jnp.inf, scores), jnp.arange(len(scores), dtype=jnp.int32)[:, None]
-    places, values = [], []
+    places: list[Array] = []
+    values = []
     for _ in range(count):
         # One pass finds both, where `argmin` and `min` would take two.
         start, pairs = (jnp.array(jnp.inf, scores.dtype), jnp.int32(0)), (scores, jnp.broadcast_to(units, scores.shape))

@@ -84,3 +84,10 @@ def test_numbers_as_categories_may_be_missing():
 def test_a_switch_of_the_wrong_type_is_refused(call):
     with pytest.raises(ValueError, match="must be True or False"):
         call()
+
+
+def test_a_trained_start_is_matched_by_name():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)) * [1, 9], columns=["a", "b"])
+    first = jc.fit(jc.HybridRBF(8, ridge=0.1), (x, np.sin(x.a)))
+    continued = jc.fit(jc.GradientRBF(start=first, steps=0), (x[["b", "a"]], np.sin(x.a)))
+    np.testing.assert_allclose(continued.predict(x), first.predict(x), atol=1e-4)

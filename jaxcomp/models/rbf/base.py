@@ -61,14 +61,19 @@ class RBFModel(Model):
             encode_examples, self.task, center, self.bias, self.output, self.solves
         )
         classes = None if encoding.classes is None else len(encoding.classes)
-        centers = encoding.x.in_order(self.centers) if isinstance(self.centers, np.ndarray) else self.centers
-        settings = dataclasses.replace(self, centers=centers, classes=classes).with_defaults(examples.rows)
+        settings = dataclasses.replace(self.in_order(encoding), classes=classes).with_defaults(examples.rows)
         return Prepared(settings.encoded(encoding), examples, encoding, validation, settings)
 
     @property
     def solves(self) -> bool:
         """Whether the training solves for weights, and so needs the data's last digits."""
         return False
+
+    def in_order(self, encoding: Encoding) -> Any:
+        """The model with the features of its given units in the data's order."""
+        if not isinstance(self.centers, np.ndarray):
+            return self
+        return dataclasses.replace(self, centers=encoding.x.in_order(self.centers))
 
     def with_defaults(self, rows: Rows) -> Any:
         """The model with the defaults that suit these rows, checked against them."""

@@ -20,6 +20,7 @@ from jaxcomp.core.sampling import random_uniform
 from jaxcomp.core.schedules import Linear, progress_at
 from jaxcomp.data.encoding import Encoding
 from jaxcomp.data.extremes import NeedsFloat64
+from jaxcomp.data.given_units import named_like
 from jaxcomp.models.rbf.base import RBFModel
 from jaxcomp.models.rbf.examples import as_examples, counted_rows, mean_over_rows, random_rows
 from jaxcomp.models.rbf.fixed import FixedUnitsRBF
@@ -84,7 +85,9 @@ class GradientRBF(RBFModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "start", getattr(self.start, "state", self.start))
+        if isinstance(network := getattr(self.start, "state", None), RBFNetwork):
+            named = dataclasses.replace(network, centers=named_like(self.start, network.centers))
+            object.__setattr__(self, "start", named)
         if not isinstance(self.start, str | FixedUnitsRBF | RBFNetwork):
             raise ValueError("start must be a name, a PseudoInverseRBF, a HybridRBF, or a trained network or its run")
         if not isinstance(self.optimizer, Optimizer):
@@ -108,6 +111,12 @@ class GradientRBF(RBFModel):
         if prepared.validation is None:
             raise ValueError("keep_best needs validation data")
         return prepared._replace(data=prepared.data._replace(held_out=prepared.validation.rows))
+
+    def in_order(self, encoding: Encoding) -> Any:
+        if not isinstance(start := self.start, RBFNetwork):
+            return super().in_order(encoding)
+        order = encoding.x.in_order(named_like(start.centers, np.arange(start.centers.shape[1])))
+        return dataclasses.replace(self, start=start.with_features(order))
 
     def with_defaults(self, rows: Rows) -> Any:
         self.optimizer.require_usable(RBFNetwork(np.ones((2, 2)), np.ones(2), np.ones((2, 1)), np.ones(1)))

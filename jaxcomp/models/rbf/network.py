@@ -115,6 +115,12 @@ class RBFNetwork:
         widths = jnp.exp(jnp.log(self.widths).mean(1))
         return dataclasses.replace(self, widths=widths, weights=self.weights / widths[:, None] ** _DEGREES[self.basis])
 
+    def with_features(self, order: np.ndarray) -> "RBFNetwork":
+        """The same function of rows whose features come in this order."""
+        widths = self.widths[:, order] if self.widths.ndim == 2 else self.widths
+        scale = None if self.scale is None else self.scale[order]
+        return dataclasses.replace(self, centers=np.asarray(self.centers)[:, order], widths=widths, scale=scale)
+
     def astype(self, dtype: Any) -> "RBFNetwork":
         """As NumPy arrays of one dtype."""
         return jax.tree.map(lambda leaf: np.asarray(leaf, dtype), self)

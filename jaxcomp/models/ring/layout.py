@@ -9,9 +9,12 @@ from jaxtyping import Array, Float, Int
 from jaxcomp.core.arrays import float_dtype
 from jaxcomp.core.pytree import param, pytree
 from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.extremes import NeedsFloat64
 from jaxcomp.models.ring import metrics
 from jaxcomp.models.ring.cities import Cities, starting_at
 from jaxcomp.models.ring.places import Places, in_slots, visit_places
+
+_ROUNDINGS = 64  # A city's list of neighbors has to reach at least so far, for the ring to put them in order.
 
 
 @pytree
@@ -82,6 +85,9 @@ def lay_out(dataset: Dataset) -> tuple[Layout, CityEncoding]:
     center = np.median(places.points, axis=0)
     scale = float(np.abs(places.points - center).max()) or 1.0
     points = ((places.points - center) / scale).astype(float_dtype())
+    reach = np.abs(places.points - places.points[places.neighbors[:, -1]]).max(1) / scale
+    if points.dtype == np.float32 and ((reach > 0) & (reach < _ROUNDINGS * np.spacing(np.abs(points).max(1)))).any():
+        raise NeedsFloat64("some cities lie too close together, and too far from the others, for float32")
     straight = cities.metric in ("euclidean", "EXPLICIT")
     arrays: list[Any] = [in_slots(array) for array in (points, places.neighbors, places.earlier)]
     numbers: list[Any] = [np.asarray(len(places), np.int32), np.asarray(1 if straight else scale, float_dtype())]
