@@ -3,11 +3,10 @@
 All but `compiler_options` are meant for a CPU, and do nothing on an accelerator.
 """
 
-import contextvars
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +14,10 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
-from jaxcomp.core.device import on_cpu, usable_devices
+from jaxcomp.core.device import on_cpu
 from jaxcomp.core.elements import entry, get, put
 
-T = TypeVar("T")
-
 _LARGE = 2**16  # Bytes. One fused operation may read several arrays.
-_in_kernel = contextvars.ContextVar("in_kernel", default=False)
 
 # With AVX-512, XLA fills only half of each register unless asked, and an online map takes half as long again.
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
@@ -36,39 +32,31 @@ _GPU_OPTIONS: dict[str, Any] = {
 }
 
 
-def one_kernel(function: Callable[..., T]) -> Callable[..., T]:
+def one_kernel[T](function: Callable[..., T]) -> Callable[..., T]:
     """Have the CPU compiler make one kernel of a function, loops and all. It may hold no sort and no scatter.
 
     XLA does so by itself only for tiny loops, and otherwise dispatches each operation of each iteration. Under `vmap`
     the runs go one after another, since a batched loop would rewrite whole arrays for every element that it sets.
-    On JAX 0.10 it may also hold no product of two matrices, and no float reduction over more than about 4,000 values.
     """
 
     @jax.jit
     @jax.custom_batching.sequential_vmap
     @functools.wraps(function)
     def kernel(*arguments: Any) -> T:
-        arguments = _opaque(arguments) if _is_old_cpu() else arguments
-        # A closure passes on only the arrays that are read. JAX 0.10 aborts on a kernel with an unused one.
-        result = jax.jit(lambda: _traced_for_kernel(function, *arguments))()
+        result = jax.jit(lambda: function(*arguments))()
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
     return lambda *arguments: (kernel if on_cpu() else function)(*arguments)
 
 
-def as_kernel(compute: Callable[[], T]) -> T:
+def as_kernel[T](compute: Callable[[], T]) -> T:
     """`compute()` as `one_kernel`. It may close over traced values."""
-    traced, shapes = _traced_for_kernel(jax.make_jaxpr(compute, return_shape=True))
+    traced, shapes = jax.make_jaxpr(compute, return_shape=True)()
     results = one_kernel(lambda closed_over: jax.core.eval_jaxpr(traced.jaxpr, closed_over))(traced.consts)
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
-def small_loop(loop: Callable[[], T]) -> T:
-    """`as_kernel` where it is needed. JAX 0.12 makes one kernel of a small loop itself, and threads a large one."""
-    return as_kernel(loop) if _is_old_cpu() else loop()
-
-
-def own_call(function: Callable[..., T]) -> Callable[..., T]:
+def own_call[T](function: Callable[..., T]) -> Callable[..., T]:
     """Keep XLA from fusing a function with the operations around it."""
 
     def apart(*arguments: Any) -> T:
@@ -77,7 +65,7 @@ def own_call(function: Callable[..., T]) -> Callable[..., T]:
     return apart
 
 
-def loop_of_calls(start: Array, stop: Array, update: Callable[[Array, T], T], value: T) -> T:
+def loop_of_calls[T](start: Array, stop: Array, update: Callable[[Array, T], T], value: T) -> T:
     """`fori_loop`, but never one kernel, in which sums would be added up in another order than outside a loop.
 
     The sort changes nothing. It is there because no kernel can hold one.
@@ -85,15 +73,9 @@ def loop_of_calls(start: Array, stop: Array, update: Callable[[Array, T], T], va
     return jax.lax.fori_loop(start, stop, lambda i, value: update(jnp.sort(jnp.stack([i, stop]))[0], value), value)
 
 
-def barrier(values: T) -> T:
-    """The same values, computed once and stored, instead of again within each operation that reads them.
-
-    JAX 0.10 drops its own barriers before it fuses. A call holds there, and costs nothing inside a kernel.
-    """
-    if not on_cpu():
-        return values
-    stop_fusion = jax.lax.optimization_barrier
-    return (own_call(stop_fusion) if _in_kernel.get() and _is_old_cpu() else stop_fusion)(values)
+def barrier[T](values: T) -> T:
+    """The same values, computed once and stored, instead of again within each operation that reads them."""
+    return jax.lax.optimization_barrier(values) if on_cpu() else values
 
 
 def compiler_options(stage: str, is_cpu: bool) -> dict[str, Any]:
@@ -112,31 +94,10 @@ def _is_option(name: str, value: Any) -> bool:
     return True
 
 
-def _is_old_cpu() -> bool:
-    """JAX 0.10, the last for Python 3.11, and 0.11 need more help to compile a loop well."""
-    return jax.__version_info__ < (0, 12) and usable_devices()[0].platform == "cpu"
-
-
-def _opaque(values: T) -> T:
-    """Old JAX would move a constant argument into the kernel, and then abort because the argument is unused.
-
-    A random number is added because XLA cannot fold it into a constant.
-    """
-    return own_call(jax.lax.optimization_barrier)((values, jax.lax.rng_uniform(0.0, 1.0, ())))[0]
-
-
-def _traced_for_kernel(function: Callable[..., T], *arguments: Any) -> T:
-    token = _in_kernel.set(True)
-    try:
-        return function(*arguments)
-    finally:
-        _in_kernel.reset(token)
-
-
 def apart_if_large(access: Callable[..., Array]) -> Callable[..., Array]:
     """Make each access to a large array a call of its own, which XLA does not look into until it emits code.
 
-    JAX 0.12 gives up on one kernel when it sees two independent operations on 256 KB each, to run them on two threads,
+    XLA gives up on one kernel when it sees two independent operations on 256 KB each, to run them on two threads,
     however few elements they touch. That is 5 to 20 times slower.
     """
 
@@ -147,8 +108,5 @@ def apart_if_large(access: Callable[..., Array]) -> Callable[..., Array]:
     return accessed
 
 
-# For `replacing`, in a kernel that touches a few elements of long arrays. JAX 0.10 keeps one kernel at any size, and
-# cannot link a large gather that is set apart inside it.
-LONG_ARRAYS: dict[Any, Any] = {
-    access: apart_if_large(inspect.unwrap(access)) for access in (get, put, entry) if jax.__version_info__ >= (0, 11)
-}
+LONG_ARRAYS: dict[Any, Any] = {access: apart_if_large(inspect.unwrap(access)) for access in (get, put, entry)}
+"""For `replacing`, in a kernel that touches a few elements of long arrays."""

@@ -1,10 +1,14 @@
 """Groups of similar units."""
 
+__lazy_modules__ = ["scipy.cluster.hierarchy", "scipy.spatial.distance"]
+
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist, squareform
 
 from jaxcomp.analysis.units import unit_masses, weights_of
 from jaxcomp.runs.run import Run
@@ -28,9 +32,6 @@ def clusters(run: Run, count: int | None = None) -> Int[np.ndarray, " units"]:
     >>> clusters(jc.fit(jc.SOM(shape=5, start=[[0], [1], [4], [9], [10]], steps=0), x)).tolist()
     [1, 1, 1, 0, 0]
     """
-    from scipy.cluster.hierarchy import linkage
-    from scipy.spatial.distance import pdist, squareform
-
     weights, distance = weights_of(run), run.internal_model.distance
     count = run.details.get("cluster_count", [None])[0] if count is None else count
     if count is None and hasattr(run.state, "components"):

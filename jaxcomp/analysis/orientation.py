@@ -1,9 +1,12 @@
 """Measurements of an orientation map: preferences, pinwheels, the shape of receptive fields and of lateral weights."""
 
+__lazy_modules__ = ["scipy.ndimage"]
+
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.ndimage import gaussian_filter1d
 
 from jaxcomp.models.fields.gratings import grating_responses, preference_and_selectivity
 from jaxcomp.models.fields.inputs import finite_array
@@ -89,8 +92,6 @@ def pinwheel_density(source: Any) -> float:
     The spectrum is that of `selectivity exp(2i preference)`; for bare angles, of `exp(2i preference)`. Animals have
     about pi. A map without pinwheels has 0. One that has no period, or does not repeat it twice, has NaN.
     """
-    from scipy.ndimage import gaussian_filter1d
-
     source = orientation_map(source) if isinstance(source, Run) else source
     preference = preference_of(source)
     count = len(pinwheels(preference).signs)

@@ -1,8 +1,11 @@
 """What a trained model says about each row: how well it fits, what it is missing, and where it belongs."""
 
-from typing import TYPE_CHECKING, Any
+__lazy_modules__ = ["pandas"]
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 
 from jaxcomp.analysis import clustering
@@ -13,9 +16,6 @@ from jaxcomp.data.columns import as_pandas, is_frame
 from jaxcomp.data.names import match_columns
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.runs.run import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def distances(run: Run, x: Any) -> Float[np.ndarray, " rows"]:
@@ -70,7 +70,7 @@ def impute(run: Run, x: Any) -> Any:
     return filled
 
 
-def describe(run: Run, x: Any, clusters: Any = None) -> "pd.DataFrame":
+def describe(run: Run, x: Any, clusters: Any = None) -> pd.DataFrame:
     """A row for each row of `x`: `unit`, lattice coordinates, `cluster`, labels, `distance` and its `percentile`.
 
     `label` is the winner's, and is missing if the winner has none. `nearest_label` is that of `classify`.
@@ -83,8 +83,6 @@ def describe(run: Run, x: Any, clusters: Any = None) -> "pd.DataFrame":
        unit  row  column  cluster label nearest_label  distance  percentile
     0     1    0       1        1     b             b       1.0        50.0
     """
-    import pandas as pd
-
     placed = place(run, x)
     table = _unit_table(run, clusters).iloc[placed.units].reset_index(drop=True).astype("Int64")
     if has_labels(run):
@@ -98,10 +96,8 @@ def describe(run: Run, x: Any, clusters: Any = None) -> "pd.DataFrame":
     return table.set_axis(x.index) if is_frame(x) else table
 
 
-def describe_units(run: Run, clusters: Any = None) -> "pd.DataFrame":
+def describe_units(run: Run, clusters: Any = None) -> pd.DataFrame:
     """A row for each unit: `unit`, lattice coordinates, `cluster`, `hits`, `label`, and its weights by feature."""
-    import pandas as pd
-
     table = _unit_table(run, clusters)
     if "hits" in run.details:
         table["hits"] = measured(run, "hits")
@@ -111,9 +107,7 @@ def describe_units(run: Run, clusters: Any = None) -> "pd.DataFrame":
     return table.join(pd.DataFrame(run.state.weights, columns=names))
 
 
-def _unit_table(run: Run, clusters: Any) -> "pd.DataFrame":
-    import pandas as pd
-
+def _unit_table(run: Run, clusters: Any) -> pd.DataFrame:
     groups = clustering.as_clusters(run, clusters)
     columns = {"unit": np.arange(len(groups))}
     if isinstance(run.internal_model, LatticeModel):

@@ -5,14 +5,13 @@ NaN in a sample is a missing value. Its feature is left out, and a sum over feat
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float
 
-Distance: TypeAlias = str | Callable[[Array, Array], Array]
+type Distance = str | Callable[[Array, Array], Array]
 
 DISTANCES = ("euclidean", "cosine", "manhattan", "chebyshev")
 """`"dot"`, the negated dot product, also chooses a winner, but is no distance between two units."""

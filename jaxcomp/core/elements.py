@@ -28,7 +28,6 @@ def entry(table: Array, row: Array, column: Array) -> Array:
     return jax.lax.dynamic_slice(table, (row, column), (1, 1), allow_negative_indices=False)[0, 0]
 
 
-@replaceable
 def get_now(array: Array, index: ArrayLike) -> Array:
     """`array[index]` for an array that is written next. A read that came after the write would cost a whole copy."""
     return jax.lax.optimization_barrier(get(array, index))

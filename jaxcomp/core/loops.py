@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +11,13 @@ import numpy as np
 from jaxcomp.core.arrays import is_traced
 from jaxcomp.core.replaceable import replaceable
 
-T = TypeVar("T")
-
 
 def _never(state: Any) -> bool:
     return False
 
 
 @replaceable
-def repeat(
+def repeat[T](
     start: Any, stop: Any, update: Callable[[Any, T], T], state: T, done: Callable[[T], Any] = _never, most: Any = None
 ) -> T:
     """`state = update(t, state)` for t from `start` to `stop - 1`, or until `done(state)`.
@@ -34,7 +32,7 @@ def repeat(
     return jax.lax.while_loop(unfinished, lambda carry: (carry[0] + 1, update(*carry)), (first, state))[1]
 
 
-def when(condition: Any, update: Callable[[T], T], value: T) -> T:
+def when[T](condition: Any, update: Callable[[T], T], value: T) -> T:
     """`update(value) if condition else value`, for a condition that may be traced."""
     if isinstance(condition, bool):
         return update(value) if condition else value
@@ -42,16 +40,16 @@ def when(condition: Any, update: Callable[[T], T], value: T) -> T:
 
 
 @replaceable
-def _branch(condition: Any, update: Callable[[T], T], value: T) -> T:
+def _branch[T](condition: Any, update: Callable[[T], T], value: T) -> T:
     """A loop of at most one pass, since a `cond` would copy the arrays that pass through it."""
     return jax.lax.while_loop(lambda loop: loop[0], lambda loop: (False, update(loop[1])), (condition, value))[1]
 
 
-def _differentiable_branch(condition: Any, update: Callable[[T], T], value: T) -> T:
+def _differentiable_branch[T](condition: Any, update: Callable[[T], T], value: T) -> T:
     return jax.lax.cond(condition, lambda: update(value), lambda: value)
 
 
-def _differentiable_repeat(
+def _differentiable_repeat[T](
     start: Any, stop: Any, update: Callable[[Any, T], T], state: T, done: Callable[[T], Any] = _never, most: Any = None
 ) -> T:
     """The backward pass recomputes the steps in stretches, so that n steps store about `2 sqrt(n)` states."""

@@ -5,7 +5,6 @@ element by element. The named ones take the squared distance, which spares a squ
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +16,7 @@ from jaxcomp.core.lattice import Lattice, squared_offset
 from jaxcomp.core.rows import in_chunks
 from jaxcomp.core.tuning import gaussian
 
-Neighborhood: TypeAlias = str | Callable[[Array, Array], Array]
+type Neighborhood = str | Callable[[Array, Array], Array]
 
 _SMALLEST_RADIUS = 1e-6  # Stands in for 0, where only the winner learns.
 _EDGE = 1 + 1e-5  # A schedule that ends at 1 may give 0.99999994, which must still reach the units at 1.

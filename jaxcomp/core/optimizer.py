@@ -1,5 +1,7 @@
 """optax optimizers as pytrees, so that their numbers can be swept."""
 
+__lazy_modules__ = ["optax"]
+
 import inspect
 import re
 from collections.abc import Callable
@@ -9,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array
 
 from jaxcomp.core.arrays import float_dtype
@@ -48,8 +51,6 @@ class Optimizer:
         """Whether it makes a line search, and so keeps the last gradient that the search found."""
         if self._is_plain:
             return self.factory == "lbfgs"
-        import optax
-
         state = jax.eval_shape(lambda optimizer: optimizer.at(jnp.zeros(())).init(jnp.zeros((2, 2))), self)
         return any(gradient is not None for _, gradient in optax.tree.get_all_with_path(state, "grad"))
 
@@ -57,7 +58,6 @@ class Optimizer:
         """Trace one update of such parameters, so that what optax cannot do here is refused by name."""
         if self._is_plain:
             return
-        import optax
 
         def update(optimizer: Optimizer, parameters: Any) -> Any:
             transformation, extras = optax.with_extra_args_support(optimizer.at(jnp.zeros(()))), {"value": jnp.ones(())}
@@ -92,8 +92,6 @@ def optimizer(factory: str | Callable[..., Any], **kwargs: Any) -> Optimizer:
     >>> optimizer(optax.adam, learning_rate=Exponential(0.1, 0.001), b1=0.8).factory
     'adam'
     """
-    import optax
-
     if isinstance(factory, str) and factory not in OPTIMIZERS:
         raise ValueError(f"unknown optimizer {factory!r}; {suggestion(factory, OPTIMIZERS)}")
     if not isinstance(factory, str) and not callable(factory):
@@ -117,8 +115,6 @@ def optimizer(factory: str | Callable[..., Any], **kwargs: Any) -> Optimizer:
 
 
 def _function(factory: str | Callable[..., Any]) -> Callable[..., Any]:
-    import optax  # Slow to load, and most models never need it.
-
     return getattr(optax, factory) if isinstance(factory, str) else factory
 
 

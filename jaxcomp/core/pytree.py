@@ -9,14 +9,12 @@ import types
 import typing
 from collections.abc import Callable, Collection, Hashable, Iterable
 from numbers import Integral, Real
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 import numpy as np
 
 from jaxcomp.core.replaceable import replaceable
-
-T = TypeVar("T")
 
 BUILT_IN: dict[str, type] = {}
 """The library's own pytree classes by name: the only ones that a saved file can ask for unaided."""
@@ -51,7 +49,7 @@ def param(
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a JAX pytree: a model, a state or a schedule.
 
     Numbers, arrays and other pytrees are leaves, so they can be swept without compiling again. Strings, functions,
@@ -226,7 +224,7 @@ def _flatten_with_keys(node: Any) -> tuple[list[tuple[Any, Any]], Hashable]:
     return list(zip(map(jax.tree_util.GetAttrKey, structure[0]), children, strict=True)), structure
 
 
-def _unflatten(cls: type[T], structure: Any, children: Iterable[Any]) -> T:
+def _unflatten[T](cls: type[T], structure: Any, children: Iterable[Any]) -> T:
     names, fixed = structure
     node = object.__new__(cls)
     node.__dict__.update(fixed)

@@ -7,15 +7,12 @@ import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any
 
 _replacements: contextvars.ContextVar[Mapping[Any, Any]] = contextvars.ContextVar("replacements")
 
 
-def replaceable(function: Callable[P, T]) -> Callable[P, T]:
+def replaceable[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Let `replacing` substitute another function for this one, which stays available as `__wrapped__`."""
 
     @functools.wraps(function)

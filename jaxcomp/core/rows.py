@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,6 @@ from jaxtyping import Array, Float, Int
 
 from jaxcomp.core.device import on_cpu
 from jaxcomp.core.pytree import param, pytree
-
-T = TypeVar("T")
 
 _ACCELERATOR_FACTOR = 128
 
@@ -68,7 +66,7 @@ def chunk_rows(in_cache: int) -> int:
     return in_cache if on_cpu() else in_cache * _ACCELERATOR_FACTOR
 
 
-def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:
+def in_chunks[T](function: Callable[..., T], most: int, *arrays: Any) -> T:
     """`function(*arrays)` for a function that works row by row, on `chunk_rows(most)` rows at a time."""
     count, most = len(arrays[0]), chunk_rows(most)
     if count <= most:
@@ -82,7 +80,7 @@ def in_chunks(function: Callable[..., T], most: int, *arrays: Any) -> T:
     return jax.tree.map(lambda parts: jnp.concatenate([jax.lax.collapse(parts[:-1], 0, 2), parts[-1, -rest:]]), results)
 
 
-def fold_rows(function: Callable[[T, Rows], T], total: T, rows: Rows, size: int) -> T:
+def fold_rows[T](function: Callable[[T, Rows], T], total: T, rows: Rows, size: int) -> T:
     """`total = function(total, chunk)` for `chunk_rows(size)` rows at a time. So does its gradient."""
     count, size = len(rows.x), chunk_rows(size)
     if count <= size:
@@ -98,5 +96,5 @@ def fold_rows(function: Callable[[T, Rows], T], total: T, rows: Rows, size: int)
     return jax.lax.scan(add_chunk, total, jnp.arange(0, count, size, dtype=jnp.int32))[0]
 
 
-def _chunk(tree: T, start: Array, size: int) -> T:
+def _chunk[T](tree: T, start: Array, size: int) -> T:
     return jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), tree)

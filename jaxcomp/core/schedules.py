@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -18,7 +18,7 @@ class Schedule(Protocol):
     def __call__(self, progress: Array, /) -> Array: ...
 
 
-Scheduled: TypeAlias = float | Schedule
+type Scheduled = float | Schedule
 """A schedule, or a plain number as a constant."""
 
 

@@ -1,10 +1,14 @@
 """The caller's arrays, lists and data frames as a matrix of numbers, or an error that names the cause."""
 
+__lazy_modules__ = ["narwhals", "pandas"]
+
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from jaxcomp.data.names import match_columns
 from jaxcomp.host.machine import require_memory
@@ -25,9 +29,6 @@ def as_pandas(x: Any) -> Any:
     """Another library's data frame, such as polars' or Arrow's, as pandas'. Anything else is returned as it is."""
     if is_frame(x) or not hasattr(x, "columns"):
         return x
-    import narwhals as nw
-    import pandas as pd
-
     frame = nw.from_native(x, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return x

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +14,6 @@ from jaxcomp.data.columns import as_numbers
 from jaxcomp.data.encoding import Encoding, distinct_labels, part_slices
 from jaxcomp.data.measuring import fit_scaling
 
-T = TypeVar("T")
 Target = Literal["labels", "classification", "regression"]
 
 MOST_CLASSES = 10_000
@@ -49,7 +48,7 @@ class Dataset:
     def of(data: Any) -> "Dataset":
         return data if isinstance(data, Dataset) else Dataset(data)
 
-    def shared(self, function: Callable[..., T], *arguments: Hashable) -> T:
+    def shared[T](self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(self, *arguments)`, computed once for all the runs on this data."""
         key = (function, arguments)
         if key not in self._memo:

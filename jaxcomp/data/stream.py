@@ -3,7 +3,7 @@
 import dataclasses
 import io
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,8 +15,6 @@ from jaxcomp.data.dataset import Dataset, checked_weight
 from jaxcomp.data.encoding import Encoding, Scaling, part_slices
 from jaxcomp.host.collective import OtherProcessFailed, gather_bytes
 from jaxcomp.host.threads import threaded_map
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Stream:
         rows = Rows(*columns, classes=None if encoding.classes is None else len(encoding.classes))
         return Stream(rows, encoding.x, dataset.distributed and jax.process_count() > 1)
 
-    def map(self, function: Callable[[Rows], T]) -> Iterator[T]:
+    def map[T](self, function: Callable[[Rows], T]) -> Iterator[T]:
         """`function` of each of this process's parts, in order. The parts take turns on the local devices."""
         parts, devices = part_slices(self.rows.x.shape), usable_devices()
         if self.distributed:

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxcomp.core.distances import toward
-from jaxcomp.core.elements import get, get_now, put
+from jaxcomp.core.elements import put
 from jaxcomp.core.replaceable import replacing
 from jaxcomp.fast.loop import each_sample
 from jaxcomp.fast.maps import may_draw_nan
 from jaxcomp.fast.registry import fast_path
 from jaxcomp.fast.tiles import grouped, on_tiles, tiled, untiled
-from jaxcomp.hints import barrier, own_call
+from jaxcomp.hints import barrier
 from jaxcomp.models.growing import GrowingNeuralGas, NeuralGas
 from jaxcomp.models.growing.graph import GasState
 from jaxcomp.models.maps.prototypes import PrototypeState
@@ -55,15 +55,6 @@ class TiledGas(GrowingNeuralGas):
         with replacing(on_tiles(features, may_draw_nan(self, data))):
             gas = each_sample(self.learn, dataclasses.replace(state, weights=tiles), draw, start, stop)
         return dataclasses.replace(gas, weights=untiled(gas.weights, features))
-
-
-@fast_path()
-class InPlaceGas(GrowingNeuralGas):
-    """JAX 0.10 drops the barrier in `get_now`, and would then copy the table of edges at every write."""
-
-    @replacing({get_now: own_call(get)})
-    def advance(self, state: GasState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> GasState:
-        return super().advance(state, key, data, start, stop)
 
 
 def _pulls_by_rank(distances: Float[Array, " units"], rate: Array, fall: Array, felt: Array) -> Float[Array, " units"]:

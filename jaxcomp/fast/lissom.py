@@ -22,7 +22,7 @@ _PAGE_IMAGES = 8
 
 
 def _fits_one_kernel(model: LISSOM, data: Any) -> bool:
-    """Sums over very large windows gain nothing from one kernel, and JAX 0.10 cannot put them into one."""
+    """Sums over very large windows gain nothing from one kernel."""
     return max(model.afferent_radius + 1, model.inhibitory_radius, model.excitatory_limit) < 31
 
 
@@ -54,8 +54,6 @@ class SparseLISSOM(LISSOM):
 
 @fast_path("init", "step", "settle", "learn", "fire", "done", cpu_only=True, suits=_fits_one_kernel)
 class KernelLISSOM(LISSOM):
-    _visit = SparseLISSOM._visit  # JAX 0.10 cannot put sums for all units at once into a kernel.
-
     def advance(self, state: LISSOMState, key: PRNGKeyArray, data: Any, start: Any, stop: Any) -> LISSOMState:
         return each_sample(self.step, state, lambda t: (self.draw(key, data, t), t), start, stop)
 

@@ -1,7 +1,7 @@
 """A loop whose samples and schedules are evaluated a block of steps at a time, and whose updates are one kernel."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +11,11 @@ from jaxcomp.core.arrays import size_in_bytes
 from jaxcomp.core.elements import get
 from jaxcomp.hints import as_kernel, barrier
 
-T = TypeVar("T")
-
 _BLOCK_BYTES = 2**16 - 1  # Reading from a larger array would split the kernel; see `apart_if_large`.
 _LONGEST_BLOCK = 1024
 
 
-def each_sample(update: Callable[..., T], state: T, draw: Callable[[Array], Any], start: Any, stop: Any) -> T:
+def each_sample[T](update: Callable[..., T], state: T, draw: Callable[[Array], Any], start: Any, stop: Any) -> T:
     """`state = update(state, *draw(t))` for t from `start` to `stop - 1`."""
     size = min(_BLOCK_BYTES // size_in_bytes(jax.eval_shape(draw, jnp.int32(0))) + 1, _LONGEST_BLOCK)
 

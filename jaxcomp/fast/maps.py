@@ -64,8 +64,7 @@ class BlockedSOM(SOM):
         def draw(t: Array) -> tuple[Array, ...]:
             return self.draw(key, data, t), *self.schedules(t)
 
-        missing, custom = may_draw_nan(self, data), callable(self.neighborhood) or is_users(self, "pulls")
-        weights, _ = learn_online(state.weights, draw, self.pulls, start, stop, self.distance, missing, None, custom)
+        weights, _ = learn_online(state.weights, draw, self.pulls, start, stop, self.distance, may_draw_nan(self, data))
         return PrototypeState(weights)
 
 

@@ -4,7 +4,6 @@ Inside it the weights are (features, units), so that SIMD lanes run over units. 
 for a block of steps at a time.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxcomp.core.distances import Distance, dot, toward
 from jaxcomp.core.elements import get, put
-from jaxcomp.hints import barrier, small_loop
+from jaxcomp.hints import barrier
 from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
 from jaxcomp.search.ranking import in_doubt
 from jaxcomp.search.winner import argmin
@@ -39,14 +38,12 @@ def learn_online(
     distance: Distance = "euclidean",
     missing: bool = False,
     live: Bool[Array, " units"] | None = None,
-    custom_pull: bool = False,
 ) -> tuple[Float[Array, "units features"], Int[Array, " units"]]:
     """The weights after steps `start` to `stop - 1`, and how often each unit won.
 
     Args:
         draw: From a step to its sample and any other values, such as its rate.
         pull: From the winner and one step's values to each unit's pull, or to one number if only the winner moves.
-        custom_pull: Whether `pull` calls a function of the user's, which may hold what one kernel cannot.
     """
     units, features = weights.shape
     size = block_steps(features)
@@ -61,8 +58,7 @@ def learn_online(
             return pull(winner, *(get(value, t) for value in values))
 
         def by_differences(columns: Array, wins: Array) -> tuple[Array, Array]:
-            loop = functools.partial(_by_differences, columns, wins, x, count, pull_at, distance, missing, live)
-            return loop() if custom_pull or callable(distance) else small_loop(loop)
+            return _by_differences(columns, wins, x, count, pull_at, distance, missing, live)
 
         def again(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             columns, wins = by_differences(carry[0].reshape(units, features).T, carry[1])

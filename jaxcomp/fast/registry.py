@@ -8,11 +8,9 @@ methods come first, and their `super()` calls reach the fast code.
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jaxcomp.core.device import on_cpu
-
-M = TypeVar("M")
 
 
 class FastPath(NamedTuple):
@@ -28,7 +26,7 @@ class FastPath(NamedTuple):
 FAST_PATHS: list[FastPath] = []
 
 
-def fast_path(
+def fast_path[M](
     *stands_in_for: str,
     cpu_only: bool = False,
     on_host: tuple[str, ...] = (),
@@ -53,7 +51,7 @@ def fast_path(
     return enter
 
 
-def accelerated(model: M, data: Any = None) -> M:
+def accelerated[M](model: M, data: Any = None) -> M:
     """The same model, with every fast path that holds for its class, this data and the device."""
     plain: Any = getattr(model, "plain_class", type(model))
     is_cpu = on_cpu()
@@ -61,7 +59,7 @@ def accelerated(model: M, data: Any = None) -> M:
     return recast(model, with_paths(plain, tuple(paths), is_cpu))
 
 
-def recast(model: M, cls: type) -> M:
+def recast[M](model: M, cls: type) -> M:
     """A model's fields in an instance of another class, without checking them again."""
     other: Any = object.__new__(cls)
     vars(other).update(vars(model))

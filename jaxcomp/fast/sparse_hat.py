@@ -17,8 +17,6 @@ _MOST_WRITTEN_OUT = 64
 class SparseHat(NamedTuple):
     """A two-dimensional `MexicanHat` that visits only the rows in which something fires. Use it in `one_kernel`.
 
-    It holds no product of two matrices, which JAX 0.10 cannot put into such a kernel.
-
     Attributes:
         vertical: From a row to each row, for each Gaussian in turn, with its signed height.
         horizontal: From a column to each column, for the two Gaussians side by side.

@@ -3,12 +3,10 @@
 import threading
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxcomp.core.arrays import size_in_bytes
 from jaxcomp.host.machine import memory
-
-T = TypeVar("T")
 
 
 class Memo:
@@ -20,7 +18,7 @@ class Memo:
         self._results: dict[Hashable, Any] = {}
         self._size = 0
 
-    def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def __call__[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._computing.setdefault(key, threading.Lock()):
             with self._lock:
                 if key in self._results:

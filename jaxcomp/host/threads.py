@@ -5,14 +5,11 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 
 from jaxcomp.host.machine import cores
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _SETTINGS: tuple[Any, ...] = (
     jax.enable_x64,
@@ -24,7 +21,7 @@ _SETTINGS: tuple[Any, ...] = (
 )
 
 
-def with_caller_config(function: Callable[P, T]) -> Callable[P, T]:
+def with_caller_config[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """`function`, run on any thread under JAX's `with` settings that hold here and now, which belong to one thread."""
     values = [setting.value for setting in _SETTINGS]
 
@@ -39,7 +36,7 @@ def with_caller_config(function: Callable[P, T]) -> Callable[P, T]:
     return configured
 
 
-def threaded_map(function: Callable[[Any], T], items: Sequence[Any], threads: int | None = None) -> Iterator[T]:
+def threaded_map[T](function: Callable[[Any], T], items: Sequence[Any], threads: int | None = None) -> Iterator[T]:
     """`map` with a thread for each core. Only a few results wait at a time, so that they can be large."""
     threads = min(threads or cores(), len(items))
     if threads <= 1:

@@ -6,17 +6,12 @@ import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import pandas as pd
 
 from jaxcomp.data.names import find_column, listing, match_column
 from jaxcomp.io.cells import are_codes, as_text, decimal_mark, is_number
 from jaxcomp.io.layout import SAMPLE_ROWS, Layout, find_layout, find_separator, split_rows
-
-# Older pandas may miss a number's last bit unless asked not to; 3.1 deprecates asking.
-_PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
-_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 @dataclass
@@ -132,7 +127,6 @@ def _parse(
                     keep_default_na=False,
                     skipinitialspace=True,
                     skip_blank_lines=False,
-                    **_EXACT_FLOATS,
                 )
         except pd.errors.ParserError as error:
             raise ValueError(f"a quotation mark is never closed ({str(error).strip()})") from None

@@ -1,5 +1,7 @@
 """A file from which the same call continues where it stopped, and which more points extend."""
 
+__lazy_modules__ = ["filelock"]
+
 import contextlib
 import dataclasses
 import glob
@@ -12,6 +14,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
 import jax
 import numpy as np
 
@@ -191,8 +194,6 @@ def state_types(jobs: Sequence[Job]) -> list[Any]:
 
 @contextlib.contextmanager
 def only_writer(path: Path) -> Iterator[None]:
-    import filelock
-
     if path.is_dir():
         raise ValueError(f"a checkpoint is a file, and {path} is a folder")
     made_folder = not path.parent.exists()

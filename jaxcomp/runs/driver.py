@@ -1,5 +1,7 @@
 """The one training loop. The host drives it in chunks, on a thread for each core."""
 
+__lazy_modules__ = ["tqdm"]
+
 import contextlib
 import dataclasses
 import sys
@@ -12,6 +14,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from tqdm import tqdm
 
 from jaxcomp.core.arrays import rounded_up
 from jaxcomp.host.threads import with_caller_config
@@ -115,8 +118,6 @@ def _progress_bar(jobs: Sequence[Job], shown: bool | None) -> Iterator[Callable[
         def show() -> None:
             done = sum(1 if job.ended else job.progress.step / max(job.until, 1) for job in jobs)
             if not bars:  # Opened late, so that a quick call neither flickers nor pays for it.
-                from tqdm import tqdm
-
                 layout = "{l_bar}{bar}| {n:.0f}/{total} runs [{elapsed}<{remaining}]"
                 bars.append(stack.enter_context(tqdm(total=len(jobs), initial=done, bar_format=layout, leave=False)))
             bars[0].n = done

@@ -133,6 +133,7 @@ def _function_contents(function: types.FunctionType) -> list[Any]:
         return [function.__name__, closed_over if "<locals>" in function.__code__.co_qualname else None]
     scope, used = function.__globals__, list(_instructions(function.__code__))
     read = [*closed_over, *(scope.get(one.argval) for one in used if one.opname in ("LOAD_GLOBAL", "LOAD_NAME"))]
+    read = [one.resolve() if type(one).__name__ == "lazy_import" else one for one in read]
     modules = [vars(one) for one in read if isinstance(one, types.ModuleType) and not _is_library_module(one.__name__)]
     read += [module.get(one.argval) for module in modules for one in used if one.opname in _READS_ATTRIBUTE]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, read]

@@ -4,14 +4,13 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from jaxcomp.core.optimizer import Optimizer
 from jaxcomp.core.pytree import is_array
 
-T = TypeVar("T")
 Point = dict[str, Any]
 
 REPEATS = ("seed", "fold")
@@ -68,7 +67,7 @@ def identity(value: Any) -> Hashable:
     return value if isinstance(value, Hashable) else id(value)
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
     """The items whose keys are equal points or labels, in order of first appearance."""
     groups: dict[Hashable, list[T]] = {}
     for item in items:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,6 @@ from jaxcomp.models.maps.prototypes import PrototypeModel
 from jaxcomp.runs import stages
 from jaxcomp.runs.checkpoints import differences
 from jaxcomp.runs.own_code import current_fingerprint, own_code
-
-M = TypeVar("M")
 
 
 def train(model: Model, data: Any, key: PRNGKeyArray) -> Any:
@@ -79,7 +77,7 @@ def train(model: Model, data: Any, key: PRNGKeyArray) -> Any:
     return run(*(leaves[place] for place in traced))
 
 
-def stack(models: Iterable[M]) -> M:
+def stack[M](models: Iterable[M]) -> M:
     """One model whose numbers have a leading axis with an entry for each of the models, ready for `jax.vmap`.
 
     The models may differ in their numbers, but not in their class, sizes, names or kinds of schedule.

@@ -1,10 +1,14 @@
 """The result of a sweep, and the ways to choose from it."""
 
+__lazy_modules__ = ["pandas"]
+
 import functools
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from jaxcomp.core.model import Goal
 from jaxcomp.core.pytree import suggestion
@@ -12,9 +16,6 @@ from jaxcomp.runs.archive import write_archive
 from jaxcomp.runs.points import Point, grouped, setting_of
 from jaxcomp.runs.pooling import estimate
 from jaxcomp.runs.run import VALIDATION, Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Sweep:
@@ -50,13 +51,13 @@ class Sweep:
         return list(dict.fromkeys(name for run in self for name in run.metrics))
 
     @functools.cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each run: labels, metrics and status."""
         rows = [{**run.labels, **run.metrics, "status": run.status} for run in self]
         return _frame(rows, [*self.labels, *self.metrics, "status"])
 
     @functools.cached_property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """With `every`, a row for each run and recorded step. The column `run` is the row of `table`."""
         rows = [{"run": index, **run.labels, **record} for index, run in enumerate(self) for record in run.records]
         return _frame(rows, ["run", *self.labels, "step", *self.metrics])
@@ -106,7 +107,7 @@ class Sweep:
                 front.append(run)
         return Sweep(front)
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """A row for each setting, over its seeds and folds.
 
         The columns are the labels, each metric's `<metric>_mean` and standard error `<metric>_sem`, the `count` of
@@ -146,7 +147,5 @@ def _value(run: Run, metric: str) -> float:
     return float(run.metrics.get(metric, math.nan))
 
 
-def _frame(rows: list[dict[str, Any]], columns: list[str] | None) -> "pd.DataFrame":
-    import pandas as pd
-
+def _frame(rows: list[dict[str, Any]], columns: list[str] | None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)

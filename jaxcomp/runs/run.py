@@ -1,22 +1,22 @@
 """The result of one run."""
 
+__lazy_modules__ = ["pandas"]
+
 import dataclasses
 import functools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
+import pandas as pd
 
 from jaxcomp.core.arrays import is_traced, precision_of
 from jaxcomp.data.encoding import Encoding
 from jaxcomp.fast import accelerated
 from jaxcomp.runs.archive import write_archive
 from jaxcomp.runs.points import Point, label_text
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Status = Literal["finished", "stopped", "diverged"]
 VALIDATION = "validation_"
@@ -64,10 +64,8 @@ class Run:
         return self.labels["seed"]
 
     @functools.cached_property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """With `every`, the metrics at step 0, at each multiple and at the end, beside a column `step`."""
-        import pandas as pd
-
         return pd.DataFrame(list(self.records) or {"step": []})
 
     def predict(self, x: Any) -> Any:

@@ -178,7 +178,7 @@ def _search_in_bands(edges: Array, neighbors: Array, lane_of_unit: Array, wanted
             new, matters = barrier((new, matters))
             lowest = jnp.where(matters, jnp.minimum(lowest, unit), lowest)
             highest = jnp.where(matters, jnp.maximum(highest, unit), highest)
-            # The write must wait for `matters`, which reads the old row, or JAX 0.10 copies all lengths at each visit.
+            # The write must wait for `matters`, which reads the old row, or XLA may copy all lengths at each visit.
             kept = jax.lax.bitcast_convert_type(jnp.where(matters, new, as_integers(old)), old.dtype)
             return put(lengths, unit, kept), (lowest, highest)
 

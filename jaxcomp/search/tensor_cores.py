@@ -44,7 +44,7 @@ def least_products(
 def has_kernel(features: int) -> bool:
     """Whether `least_products` stores no products, through the matrix instructions of a Hopper card like the H100."""
     is_hopper = getattr(usable_devices()[0], "compute_capability", None) == "9.0"
-    return is_hopper and 3 * features <= _MOST_COLUMNS and jax.__version_info__ >= (0, 11, 2)
+    return is_hopper and 3 * features <= _MOST_COLUMNS
 
 
 def _split(vectors: Array) -> tuple[Array, Array, Array]:

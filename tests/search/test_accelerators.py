@@ -59,7 +59,6 @@ def test_ties_go_to_the_lowest_units():
     assert np.transpose(places).tolist() == [[70, 71], [0, 1]]
 
 
-@pytest.mark.skipif(jax.__version_info__ < (0, 11, 2), reason="older JAX does not use the kernel")
 def test_the_kernel_lowers_for_a_sweep():
     """This needs no card, so it catches a change in Pallas."""
     search = jax.vmap(lambda weights, x: tensor_cores.least_products(2, weights, x, weights[:, 0]), (0, None))

@@ -1,5 +1,7 @@
 """Photographs of any sizes, and views into them at random places and angles."""
 
+__lazy_modules__ = ["scipy.ndimage"]
+
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -8,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+from scipy.ndimage import gaussian_filter
 
 from jaxcomp.core.arrays import float_dtype, next_power_of_2
 from jaxcomp.core.elements import get
@@ -89,8 +92,6 @@ class Photographs(NamedTuple):
 
 def on_center_response(image: np.ndarray) -> list[np.ndarray]:
     """A difference of Gaussians, of which only the strongest 15% show: lines along the edges, on black."""
-    from scipy.ndimage import gaussian_filter
-
     response = gaussian_filter(image, 1.5) - gaussian_filter(image, 3)
     low, high = np.maximum(np.quantile(response, [0.85, 0.96]), 1e-6)
     return [np.clip((response - low) / max(high - low, 0.01), 0, 1)]
@@ -98,8 +99,6 @@ def on_center_response(image: np.ndarray) -> list[np.ndarray]:
 
 def blur_levels(image: np.ndarray) -> list[np.ndarray]:
     """Level k is fit to be sampled every `2^k` pixels."""
-    from scipy.ndimage import gaussian_filter
-
     return [gaussian_filter(image, 0.7 * 2**level) for level in range(BLUR_LEVELS)]
 
 

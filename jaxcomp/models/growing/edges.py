@@ -5,7 +5,7 @@ Following, adding or dropping an edge takes constant time, and a unit may have a
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from jaxtyping import Array, Bool, Int
 
 from jaxcomp.core.elements import get_now, put
 from jaxcomp.core.pytree import pytree
-
-T = TypeVar("T")
 
 _UNUSED = -1
 
@@ -68,7 +66,7 @@ class Edges:
     def isolated(self, unit: Array) -> Bool[Array, ""]:
         return self.link(unit).following == unit
 
-    def around(self, unit: Array, visit: Callable[[Array, Link, "Edges", T], tuple["Edges", T]], carry: T) -> Any:
+    def around[T](self, unit: Array, visit: Callable[[Array, Link, "Edges", T], tuple["Edges", T]], carry: T) -> Any:
         """Fold `visit(row, link, edges, carry) -> (edges, carry)` over a unit's edges. It may drop the one it is at."""
 
         def follow(loop: tuple[Array, Edges, T]) -> tuple[Array, Edges, T]:

@@ -1,5 +1,7 @@
 """Centers, widths and weights trained together by gradient descent."""
 
+__lazy_modules__ = ["optax"]
+
 import dataclasses
 import functools
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -220,8 +223,6 @@ class GradientRBF(RBFModel):
 
     def step(self, state: GradientState, sample: Any, t: ArrayLike) -> GradientState:
         """One update on a batch `(x, y)`."""
-        import optax
-
         batch, parameters = as_examples(sample).rows, state.parameters
         optimizer = self.optimizer.at(progress_at(t, self.duration))
         rates = dataclasses.replace(

@@ -1,10 +1,13 @@
 """Distinct places and their neighbor lists: the host work that keeps a pass, and local search, linear."""
 
+__lazy_modules__ = ["scipy.spatial"]
+
 import dataclasses
 import functools
 from typing import Any
 
 import numpy as np
+from scipy.spatial import Delaunay, KDTree
 
 from jaxcomp.core.arrays import next_power_of_2, padded
 
@@ -70,8 +73,6 @@ def in_slots(array: np.ndarray) -> np.ndarray:
 
 def _numbers(points: np.ndarray) -> np.ndarray:
     """Random numbers, except that from 2^k to 2^(k+1) they follow a k-d tree: near in space is then near in memory."""
-    from scipy.spatial import KDTree
-
     level = np.frexp(np.random.default_rng(0).permutation(len(points)))[1]
     return np.argsort(KDTree(points).indices[np.argsort(level, kind="stable")])
 
@@ -82,8 +83,6 @@ def _widened(lists: np.ndarray, width: int) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     return _widened(KDTree(points).query(queries, range(1, min(count, len(points)) + 1))[1], count)
 
 
@@ -107,8 +106,6 @@ def _neighbors(points: np.ndarray) -> np.ndarray:
 
 def _triangulation(points: np.ndarray, width: int) -> np.ndarray:
     """Each place's Delaunay neighbors in the points' principal plane, nearest first, filled up with -1."""
-    from scipy.spatial import Delaunay
-
     flat = points - points.mean(0)
     flat /= np.abs(flat).max()
     if flat.shape[1] > 2:
