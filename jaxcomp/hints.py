@@ -46,7 +46,7 @@ def one_kernel[T](function: Callable[..., T]) -> Callable[..., T]:
         result = jax.jit(lambda: function(*arguments))()
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
-    return lambda *arguments: (kernel if on_cpu() else function)(*arguments)
+    return functools.wraps(function)(lambda *arguments: (kernel if on_cpu() else function)(*arguments))
 
 
 def as_kernel[T](compute: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """The ring and polish beside GSOA and LKH. Parts: standard, others, peers, growth, large.
 
-GSOA is timed if the variable GSOA names the program tgsoa-etsp of github.com/comrob/gsoa.
+LKH 3 is timed if the variable LKH names its program, and
+GSOA if the variable GSOA names the program tgsoa-etsp of github.com/comrob/gsoa.
 """
 
 import csv
@@ -24,6 +25,7 @@ GSOA_FLAGS = (
     "--gain-decreasing-rate=0.0005 --learning-rate=0.6 --min-gain=0.01 --termination-max-steps=150 "
     "--termination-change=1 --best-solution=1 --2opt-post=0 --gui=none --save-visual=0 --save-pic=0 --output=out"
 )
+LKH_SETTINGS = {"CANDIDATE_SET_TYPE": "POPMUSIC", "INITIAL_PERIOD": 100, "MAX_TRIALS": 10, "RUNS": 1, "SEED": 1}
 WHOLE_PROCESS = """
 import time, jaxcomp as jc
 began = time.perf_counter()
@@ -97,7 +99,7 @@ def growth(bench):
 
 def peers(bench, load):
     bench.table("One run beside the peers", "Problem", "Ours", "%", "Seconds", "Peer", "%", "Seconds", "Ratio")
-    contests = [("pr1002", True, "LKH", lkh)]
+    contests = [("pr1002", True, "LKH", lkh)] if "LKH" in os.environ else []
     if "GSOA" in os.environ:
         contests += [("pr1002", False, "GSOA", gsoa), ("fnl4461", False, "GSOA", gsoa)]
     for name, polished, peer, run_peer in contests:
@@ -109,12 +111,20 @@ def peers(bench, load):
 
 
 def lkh(cities):
-    import elkai
+    header = ["TYPE : TSP", f"DIMENSION : {len(cities)}", f"EDGE_WEIGHT_TYPE : {cities.metric}", "NODE_COORD_SECTION"]
+    rows = [f"{city} {x} {y}" for city, (x, y) in enumerate(cities.coordinates.tolist(), 1)]
+    settings = LKH_SETTINGS | {"PROBLEM_FILE": "cities.tsp", "TOUR_FILE": "best.tour"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cities.tsp").write_text("\n".join([*header, *rows, "EOF\n"]))
+        Path(folder, "settings").write_text("".join(f"{name} = {value}\n" for name, value in settings.items()))
+        seconds = seconds_of_program("LKH", ["settings"], folder)
+        return seconds, jc.read_tour(Path(folder, "best.tour"))
 
-    problem = elkai.Coordinates2D({str(city): tuple(point) for city, point in enumerate(cities.coordinates.tolist())})
+
+def seconds_of_program(variable, arguments, folder):
     began = time.perf_counter()
-    tour = problem.solve_tsp(runs=1)
-    return time.perf_counter() - began, list(map(int, tour[:-1]))
+    subprocess.run([Path(os.environ[variable]).resolve(), *arguments], cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - began
 
 
 def gsoa(cities):
@@ -122,9 +132,6 @@ def gsoa(cities):
 
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "cities.txt"), cities.coordinates)
-        command = [Path(os.environ["GSOA"]).resolve(), *GSOA_FLAGS.split(), "--problem=cities.txt"]
-        began = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        seconds = time.perf_counter() - began
+        seconds = seconds_of_program("GSOA", [*GSOA_FLAGS.split(), "--problem=cities.txt"], folder)
         visited = np.loadtxt(next(Path(folder).rglob("path*.txt")))
     return seconds, KDTree(cities.coordinates).query(visited)[1]

@@ -90,7 +90,11 @@ def declared_types(cls: type) -> dict[str, tuple[Any, ...]]:
     hints = typing.get_type_hints(cls)
 
     def alternatives(hint: Any) -> tuple[Any, ...]:
-        return typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
+        if isinstance(hint, typing.TypeAliasType):
+            return alternatives(hint.__value__)
+        if typing.get_origin(hint) in (typing.Union, types.UnionType):
+            return tuple(one for part in typing.get_args(hint) for one in alternatives(part))
+        return (hint,)
 
     return {field.name: alternatives(hints[field.name]) for field in dataclasses.fields(cls)}
 

@@ -132,7 +132,10 @@ def _function_contents(function: types.FunctionType) -> list[Any]:
         # Such as the numbers of an optax schedule, or the caller's function under `vmap`.
         return [function.__name__, closed_over if "<locals>" in function.__code__.co_qualname else None]
     scope, used = function.__globals__, list(_instructions(function.__code__))
-    read = [*closed_over, *(scope.get(one.argval) for one in used if one.opname in ("LOAD_GLOBAL", "LOAD_NAME"))]
+    read: list[Any] = [
+        *closed_over,
+        *(scope.get(one.argval) for one in used if one.opname in ("LOAD_GLOBAL", "LOAD_NAME")),
+    ]
     read = [one.resolve() if type(one).__name__ == "lazy_import" else one for one in read]
     modules = [vars(one) for one in read if isinstance(one, types.ModuleType) and not _is_library_module(one.__name__)]
     read += [module.get(one.argval) for module in modules for one in used if one.opname in _READS_ATTRIBUTE]

@@ -37,7 +37,7 @@ def least_products(
         from jaxcomp.search.hopper import least_in_kernel  # Pallas is slow to import.
 
         return least_in_kernel(count, units, rows, offsets)
-    products = jnp.matmul(units.values, rows.values.T, preferred_element_type=jnp.float32)
+    products = jnp.matmul(units.values, rows.values.T, precision="highest", preferred_element_type=jnp.float32)
     return least_of_columns(count, products * unit_scales[:, None] * row_scales[None] + offsets[:, None])
 
 

@@ -113,3 +113,12 @@ def test_a_checkpoint_names_what_differs(tmp_path, first, second, message):
     assert fit(**first).metrics == fit(**first).metrics
     with pytest.raises(ValueError, match=message):
         fit(**second)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+def test_the_first_use_of_a_lazy_import_is_no_change():
+    scope = {"__name__": "__main__"}
+    exec("lazy import colorsys\ndef gray(): return colorsys.rgb_to_hsv(0, 0, 0)", scope)
+    before = fingerprint(scope["gray"])
+    scope["gray"]()
+    assert fingerprint(scope["gray"]) == before

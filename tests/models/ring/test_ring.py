@@ -116,7 +116,7 @@ def test_no_update_copies_a_whole_array(slots):
         order = shaped("int32", slots)
         problem = Problem(shaped(float, slots, 2), layout.neighbors, shaped(float, slots, 8), "euclidean")
         stack = Stack(order, shaped(bool, slots), number)
-        search = improve.lower(problem, Tour(order, order, number), stack, key, number)
+        search = jax.jit(improve).lower(problem, Tour(order, order, number), stack, key, number)
         assert copies_in_inner_loops(search.compile(), slots) == []
 
 
