@@ -29,7 +29,7 @@ def with_cell(value):
 @pytest.mark.parametrize("value", [9999, 1e12, 1e20])
 @pytest.mark.parametrize("model", [jc.SOM(), jc.BatchSOM(), jc.NeuralGas(50)], ids=lambda model: type(model).__name__)
 def test_a_wild_cell_leaves_the_other_rows_apart(model, value):
-    with pytest.warns(UserWarning, match="row 17"):
+    with pytest.warns(UserWarning, match=r"1 row with a wild value, such as (9999|1e\+\d+) in column 0"):
         run = jc.fit(model, with_cell(value))
     assert run.metrics["quantization_error"] < 1.1 * jc.fit(model, ROWS).metrics["quantization_error"]
     assert len(np.unique(run.predict(ROWS))) > 40 and analysis.outlier_scores(run, [[9999, 0]]) == 100
@@ -51,6 +51,13 @@ def test_a_rare_population_and_rows_with_given_weights_are_trained_on():
 @pytest.mark.filterwarnings("ignore:not training")
 def test_a_wild_cell_does_not_ruin_a_classifier(model):
     assert np.mean(jc.fit(model, (with_cell(9999), CLASSES)).predict(ROWS) == CLASSES) > 0.96
+
+
+@pytest.mark.filterwarnings("ignore:not training")
+@pytest.mark.parametrize("value", [9999, 1e20])
+def test_a_wild_cell_does_not_flatten_a_figure(value):
+    ax = jc.plot.mesh(jc.fit(jc.SOM((3, 3), steps=100), with_cell(value)), with_cell(value))
+    assert ax.get_xlim()[1] < 10 and ax.texts[0].get_text() == "1 far row not shown"
 
 
 def test_a_wild_cell_does_not_set_its_columns_scale():

@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MOST_SLIPS = 10
+"""More wild rows than this may be a rare population, which a map has to find and a figure to show."""
+
 _SAMPLE_ROWS, _FEWEST_ROWS = 256, 20
 _WILD = 10  # Times the width of a column's middle 98%.
 _MOST_WILD = 0.01  # More of the rows than this are a population, and no slip.

@@ -34,8 +34,8 @@ def is_number(cell: str) -> bool:
 
 def are_codes(cells: Collection[str]) -> bool:
     """Whether these are distinct whole numbers of which some have zeros in front, as ids and postcodes do."""
-    is_padded = any(len(cell) > 2 and cell[0] == "0" for cell in cells)
-    return is_padded and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    is_padded = all(map(str.isdecimal, cells)) and any(len(cell) > 2 and cell[0] == "0" for cell in cells)
+    return is_padded and len(set(cells)) == len(cells)
 
 
 def are_plain_integers(text: pd.Series) -> bool:

@@ -184,7 +184,12 @@ def _typed_column(
         # A label in a file of SOM_PAK, which has its own sign for a missing value, may well be "na".
         keeps_words = as_is or cells.typed or (is_name and cells.separator is None)
         column = as_text(column, ["", *missing, *(() if keeps_words else MISSING_WORDS)])
-        if as_is or cells.typed or are_codes(column.dropna().tolist()) or (is_name and not are_plain_integers(column)):
+        if (
+            as_is
+            or cells.typed
+            or are_codes(column.dropna().to_numpy())
+            or (is_name and not are_plain_integers(column))
+        ):
             return column
         numbers = as_numbers(column, decimal, cells.separator)
         column = column if numbers is None else numbers

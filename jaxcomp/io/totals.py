@@ -14,7 +14,10 @@ def rows_of_data(numbers: np.ndarray) -> slice:
     >>> rows_of_data(np.array([[1, 10], [2, 20], [4, 40], [7, 70], [2.333, 23.33]]))
     slice(0, 3, None)
     """
-    count = len(numbers)
+    count, sizes = len(numbers), np.abs(numbers)
+    inner, outer = sizes[1:-_LONGEST_FOOTER], np.vstack([sizes[:1], sizes[-_LONGEST_FOOTER:]])
+    if inner.size and not (outer > np.fmax.reduce(inner, initial=0)).any():
+        return slice(0, count)
     for stop in range(max(count - _LONGEST_FOOTER, _FEWEST_ROWS), count):
         if _holds_totals(numbers[stop:], numbers[:stop]):
             return slice(0, stop)

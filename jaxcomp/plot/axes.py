@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 
+from jaxcomp.data.extremes import MOST_SLIPS, wild_rows
 from jaxcomp.runs.points import label_text
 from jaxcomp.runs.run import Run
 
@@ -23,6 +24,16 @@ def literal(value: Any) -> str:
     """A user's label as text that matplotlib neither reads as mathematics nor hides from a legend."""
     text = label_text(value).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def shown_rows(rows: np.ndarray, ax: Axes) -> np.ndarray:
+    """Which rows to draw as dots. A few wild ones would squeeze all others into a line, so they are only counted."""
+    shown, wild = np.arange(len(rows)), wild_rows(rows) if len(rows) else np.arange(0)
+    if 0 < len(wild) <= MOST_SLIPS:
+        note = f"{len(wild)} far row{'s' * (len(wild) > 1)} not shown"
+        ax.text(0.99, 0.01, note, transform=ax.transAxes, ha="right", va="bottom", fontsize=8, color="0.4")
+        shown = np.delete(shown, wild)
+    return shown[thinned(len(shown))]
 
 
 def thinned(count: int) -> np.ndarray:

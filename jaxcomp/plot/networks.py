@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from jaxcomp.core.arrays import precision_of
 from jaxcomp.data.columns import is_frame
 from jaxcomp.data.encoding import Scaling
 from jaxcomp.fast.rbf import evaluate
 from jaxcomp.models.rbf.network import RBFNetwork
-from jaxcomp.plot.axes import axes_or_new, literal, thinned
+from jaxcomp.plot.axes import axes_or_new, literal, shown_rows, thinned
 from jaxcomp.plot.legends import distinct_colors
 from jaxcomp.runs.run import Run
 
@@ -55,9 +56,10 @@ def decision_regions(run: Run, x: Any, y: Any = None, *, ax: Axes | None = None)
     if len(inputs.offset) < 2:
         raise ValueError("decision_regions needs at least two features")
     ax = axes_or_new(ax)
-    rows = inputs.encode(x)
+    with precision_of(network):
+        rows = inputs.encode(x)
     codes = evaluate(network, rows).argmax(1) if y is None else run.encoding.encode_target(y)
-    shown = thinned(len(rows))
+    shown = shown_rows(rows, ax)
     rows, codes = rows[shown].astype(float), codes[shown]
     if rows.shape[1] == 2:
         origin, axes, names = np.zeros(2), np.eye(2), _names(inputs, x, "x")

@@ -10,11 +10,12 @@ from matplotlib.collections import LineCollection
 
 from jaxcomp.analysis.maps import lattice_of
 from jaxcomp.analysis.units import weights_of
+from jaxcomp.core.arrays import precision_of
 from jaxcomp.core.lattice import Lattice
 from jaxcomp.core.rows import Rows
 from jaxcomp.models.maps.prototypes import LatticeModel
 from jaxcomp.models.maps.starts import principal_axes
-from jaxcomp.plot.axes import axes_or_new, literal, thinned
+from jaxcomp.plot.axes import axes_or_new, literal, shown_rows
 from jaxcomp.plot.cells import EMPTY_COLOR, centers, draw_cells, lattice_axes
 from jaxcomp.plot.maps import feature_index
 from jaxcomp.runs.run import Run
@@ -36,10 +37,10 @@ def mesh(run: Run, x: Any = None, features: Sequence[int | str] | None = None, *
 
 def backdrop(run: Run, x: Any, features: Sequence[int | str] | None, ax: Axes | None) -> tuple[Axes, Any, float]:
     """Named axes with the rows as dots, the units' places on them, and a marker size that suits their number."""
-    rows = np.empty((0, weights_of(run).shape[1])) if x is None else run.encoding.x.encode(x)
-    rows = rows[thinned(len(rows))]
-    units, dots, names, same_units = _view(run, rows, features)
+    with precision_of(weights_of(run)):
+        rows = np.empty((0, weights_of(run).shape[1])) if x is None else run.encoding.x.encode(x)
     ax = axes_or_new(ax, (5.6, 5.2))
+    units, dots, names, same_units = _view(run, rows[shown_rows(rows, ax)], features)
     ax.plot(*dots.T, ".", color="0.7", markersize=np.clip(120 / math.sqrt(len(dots) + 1), 2, 6), mew=0, zorder=1)
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]), aspect="equal" if same_units else "auto")
     return ax, units, min(50 / math.sqrt(len(units)), 7)

@@ -10,10 +10,8 @@ import numpy as np
 from jaxcomp.core.rows import Rows
 from jaxcomp.core.sampling import lottery_tickets
 from jaxcomp.data.dataset import Dataset, Table
-from jaxcomp.data.extremes import wild_rows
-from jaxcomp.data.names import listing
-
-_MOST_SLIPS = 10  # More wild rows may be a rare population, which a map has to find.
+from jaxcomp.data.encoding import Scaling
+from jaxcomp.data.extremes import MOST_SLIPS, bulk_of, sample_of, wild_rows
 
 
 def prototype_table(dataset: Dataset, center: bool, missing: bool, target: Any) -> Table:
@@ -24,21 +22,25 @@ def prototype_table(dataset: Dataset, center: bool, missing: bool, target: Any) 
             _require_a_value(rows)
     if dataset.sample_weight is not None or dataset.thinned:
         return table
-    return table._replace(rows=_without_wild_rows(table.rows, target))
+    return table._replace(rows=_without_wild_rows(table.rows, table.encoding.x, target))
 
 
-def _without_wild_rows(rows: Rows, target: Any) -> Rows:
+def _without_wild_rows(rows: Rows, scaling: Scaling, target: Any) -> Rows:
     """One such row would drag many units out of the data, or in LVQ, throw them out one after another."""
-    wild = wild_rows(np.asarray(rows.x))
-    weight = np.ones(len(rows.x), rows.x.dtype) if wild.size else None
-    if weight is None or (target == "labels" and len(wild) > _MOST_SLIPS):
+    x = np.asarray(rows.x)
+    wild = wild_rows(x)
+    if not wild.size or (target == "labels" and len(wild) > MOST_SLIPS):
         return rows
+    weight = np.ones(len(x), x.dtype)
     weight[wild] = 0
     if target == "classification" and not np.bincount(rows.y, weight).all():
         return rows  # They are a class of their own.
+    # The value is named and not its row, since these rows may be a fold or another part of the caller's.
+    feature = int(bulk_of(sample_of(x)).excludes(x[wild[0]]).argmax())
+    column = repr(scaling.features[feature]) if scaling.columns else feature
     warnings.warn(
-        f"not training on row {listing(wild)} (counting from 0), with a value far beyond the rest of its column; "
-        "correct it, or pass sample_weight to keep every row",
+        f"not training on {len(wild)} row{'s' * (len(wild) > 1)} with a wild value, such as "
+        f"{scaling.decode(x[wild[0]])[feature]:.5g} in column {column}; in Python, sample_weight keeps every row",
         stacklevel=2,
     )
     weight, tickets = jax.device_put((weight, lottery_tickets(weight)))
