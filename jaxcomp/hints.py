@@ -27,8 +27,6 @@ _GPU_OPTIONS: dict[str, Any] = {
     # Kernels that are chosen by timing them may differ between processes, and with them the last bits.
     "xla_gpu_autotune_level": 0,
     "xla_gpu_enable_triton_gemm": False,
-    # Loops and branches stay on the card, instead of asking the host at every step.
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONDITIONAL",
 }
 
 

@@ -1,7 +1,7 @@
 """Whether a sweep trains on the accelerator or on the CPU's cores.
 
-Each step on a GPU takes some tens of microseconds, however little it does, and a core takes a small step a hundred
-times sooner. So the GPU gets a sweep only if the steps of its runs, taken together, are large.
+Each step on a GPU starts several kernels and waits for the host, however little it does, while a core takes a small
+step in under a microsecond. So the GPU gets a sweep only if the steps of its runs, taken together, are large.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from jaxcomp.runs.batches import alike_jobs, state_shapes
 from jaxcomp.runs.jobs import Job
 
 _SERIAL = (TSPRing, GrowingNeuralGas)  # Their steps are long chains of operations on single numbers.
-_LEAST_BYTES = 2**20  # What a core reads in the time of a GPU's shortest step.
+_LEAST_BYTES = 2**20  # An estimate of what a core reads in the time of a GPU's shortest step.
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxcomp.core import device
 from jaxcomp.core.device import on_cpu
 from jaxcomp.core.distances import (
     Distance,
@@ -24,7 +23,6 @@ from jaxcomp.core.elements import get
 from jaxcomp.core.loops import repeat, when
 from jaxcomp.core.rows import chunk_rows
 from jaxcomp.hints import barrier, one_kernel
-from jaxcomp.search import tensor_cores
 from jaxcomp.search.dissimilarity import dissimilarities, negative_cosine
 from jaxcomp.search.winner import as_integers, least, least_of_columns
 
@@ -36,7 +34,7 @@ ROUNDINGS = 128
 
 _MOST_DIRECT = 4  # Up to this many features, differences cost less than a matrix product.
 _MOST_ON_ONE_CORE = 128  # With more features, a tile's product is large enough for XLA's threads to share.
-_ACCELERATOR_TILE = 2**27  # Values in memory at a time.
+_ACCELERATOR_TILE = 2**26  # Scores in memory at a time.
 
 Searcher = Callable[[Float[Array, "rows features"]], tuple[list[Array], list[Array], Any]]
 """From a tile of rows to their best units, those units' scores, and the rows in doubt, if there can be any."""
@@ -76,8 +74,7 @@ def likely_units(
     if on_cpu():
         size = min(len(x), _cached_rows(scores_of_row, used is None and x.shape[1] > _MOST_ON_ONE_CORE))
     else:
-        is_fused = searcher is _by_products and _takes_halves(x, missing) and tensor_cores.has_kernel(x.shape[1])
-        tiles = -(-len(x) * (x.shape[1] + (0 if is_fused else scores_of_row)) // _ACCELERATOR_TILE)
+        tiles = -(-len(x) * scores_of_row // _ACCELERATOR_TILE)
         size = -(-len(x) // tiles)
 
     def add_tile(index: Array, results: Any) -> Any:
@@ -92,11 +89,6 @@ def likely_units(
     empty = [jnp.zeros(len(x), jnp.int32)] * count, jnp.zeros(len(x), bool) if searcher is _by_products else None
     found, doubtful = jax.lax.fori_loop(0, (rows + size - 1) // size, add_tile, empty)
     return found, None if doubtful is None else doubtful & (jnp.arange(len(x), dtype=jnp.int32) < rows)
-
-
-def _takes_halves(x: Array, missing: bool) -> bool:
-    """With missing values, a row holds its 0-or-1 masks too, and these may be too far from its values for float16."""
-    return device.platform() == "gpu" and x.dtype == jnp.float32 and not missing
 
 
 def _cached_rows(scores_of_row: int, all_cores: bool) -> int:
@@ -137,9 +129,6 @@ def _by_products(weights: Array, barred: Array, count: int, distance: Distance, 
         x = (unit_length(x) if distance == "cosine" else x) - center
         filled, present = split_missing(x) if missing else (x, x)
         lengths = jnp.square(filled).sum(1)
-        if _takes_halves(x, missing):
-            found, scores = tensor_cores.least_products(count, factors, x, barred[:, 0])
-            return found, [score + lengths for score in scores], in_doubt(scores[-1] + lengths, lengths)
         products = dot(factors, (jnp.hstack([filled, present.astype(x.dtype)]) if missing else x).T)
         found, scores = one_kernel(functools.partial(rank, count))(products, barred, lengths)
         return found, scores, in_doubt(scores[-1], lengths)

@@ -25,13 +25,11 @@ def test_a_batch_narrows_until_its_compiled_code_fits():
     """Each run's scores are far larger than its state and its data."""
     budget = 2**29
     with mock.patch.object(device, "platform", return_value="gpu"):
-        jobs = jobs_of(jc.BatchSOM((20, 20), start="samples"), X[:, :8], 64)
+        jobs = jobs_of(jc.BatchSOM((20, 20), start="samples"), X[:, :8], 8)
         with mock.patch.object(devices, "device_memory", return_value=4 * budget):
             batch = form_batches(jobs, jobs, len(jobs))[0]
             unchecked = devices.batch_width(len(jobs), batch.group.size, lambda width: 0)
-        assert batch.width > 1 and batch.bytes_needed() <= budget
-        is_fused = getattr(jax.devices()[0], "compute_capability", None) == "9.0"
-        assert is_fused or batch.width < unchecked
+        assert 1 < batch.width < unchecked and batch.bytes_needed() <= budget
 
 
 @pytest.mark.parametrize(
