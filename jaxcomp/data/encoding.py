@@ -50,6 +50,10 @@ class Scaling:
             return [f"x{index}" for index in range(len(self.offset))]
         return feature_names(self.columns, dict(self.categories))
 
+    def column_text(self, feature: int) -> str:
+        """A feature as a message names it."""
+        return repr(self.features[feature]) if self.columns else str(feature)
+
     def matrix(self, x: Any) -> np.ndarray:
         """Rows as (rows, features) in the caller's units. A data frame's columns are matched by name."""
         matrix = self.lazy_matrix(x)
@@ -140,9 +144,8 @@ class Scaling:
         for fault, places in faults.items():
             if places.any():
                 row, feature = np.argwhere(places)[0]
-                column = repr(self.features[feature]) if self.columns else feature
                 error = NeedsFloat64 if fault.endswith("float32") else ValueError
-                raise error(f"{self.name} has {fault} in row {first_row + row}, column {column}")
+                raise error(f"{self.name} has {fault} in row {first_row + row}, column {self.column_text(feature)}")
 
 
 @pytree

@@ -54,13 +54,13 @@ class Sweep:
     def table(self) -> pd.DataFrame:
         """A row for each run: labels, metrics and status."""
         rows = [{**run.labels, **run.metrics, "status": run.status} for run in self]
-        return _frame(rows, [*self.labels, *self.metrics, "status"])
+        return pd.DataFrame(rows, columns=[*self.labels, *self.metrics, "status"])
 
     @functools.cached_property
     def history(self) -> pd.DataFrame:
         """With `every`, a row for each run and recorded step. The column `run` is the row of `table`."""
         rows = [{"run": index, **run.labels, **record} for index, run in enumerate(self) for record in run.records]
-        return _frame(rows, ["run", *self.labels, "step", *self.metrics])
+        return pd.DataFrame(rows, columns=["run", *self.labels, "step", *self.metrics])
 
     def criterion(self, metric: str | None = None, goal: Goal = None) -> tuple[str, int]:
         """The column that ranks the runs, and the sign, 1 or -1, that makes less better."""
@@ -122,7 +122,7 @@ class Sweep:
             for metric in metrics:
                 row[f"{metric}_mean"], row[f"{metric}_sem"] = estimate(kept, metric)
             rows.append(row | {"count": len(kept), "failures": sum(run.status == "diverged" for run in runs)})
-        return _frame(rows, None)
+        return pd.DataFrame(rows)
 
     def best_point(self, metric: str | None = None, goal: Goal = None) -> Point:
         """The setting with the best mean over seeds and folds, among those that diverge least often."""
@@ -145,7 +145,3 @@ class Sweep:
 
 def _value(run: Run, metric: str) -> float:
     return float(run.metrics.get(metric, math.nan))
-
-
-def _frame(rows: list[dict[str, Any]], columns: list[str] | None) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=columns)

@@ -3,6 +3,8 @@
 import importlib
 from pathlib import Path
 
+import chex
+import jax
 import numpy as np
 import pytest
 
@@ -50,6 +52,20 @@ def test_a_new_number_of_rows_gets_the_same_answers_and_compiles_nothing(case, c
     compilations.clear()
     np.testing.assert_array_equal(run.predict(rows[1:]), whole[1:])
     assert compilations == []
+
+
+@pytest.mark.parametrize(
+    "model",
+    [jc.SOM((64, 64), 0.1, 2.0, 50), jc.GrowingNeuralGas(3000, 50), jc.TSPRing(), jc.LISSOM((8, 8))],
+    ids=lambda model: type(model).__name__,
+)
+def test_advance_works_in_a_jit_that_closes_over_large_arrays(model):
+    """They become constants, on which XLA has aborted the process inside one kernel."""
+    x = None if isinstance(model, jc.LISSOM) else np.random.default_rng(0).random((3000, 2))
+    (model, data, *_), key = model.prepare(x), jax.random.key(0)
+    arguments = (jax.jit(model.init)(key, data), key, data, np.int32(0), np.int32(2))
+    closed = jax.jit(lambda: model.advance(*arguments))()
+    chex.assert_trees_all_close(closed, jax.jit(model.advance)(*arguments), rtol=1e-4, atol=1e-5)
 
 
 def test_every_fast_path_has_a_case():

@@ -37,7 +37,7 @@ def _without_wild_rows(rows: Rows, scaling: Scaling, target: Any) -> Rows:
         return rows  # They are a class of their own.
     # The value is named and not its row, since these rows may be a fold or another part of the caller's.
     feature = int(bulk_of(sample_of(x)).excludes(x[wild[0]]).argmax())
-    column = repr(scaling.features[feature]) if scaling.columns else feature
+    column = scaling.column_text(feature)
     warnings.warn(
         f"not training on {len(wild)} row{'s' * (len(wild) > 1)} with a wild value, such as "
         f"{scaling.decode(x[wild[0]])[feature]:.5g} in column {column}; in Python, sample_weight keeps every row",
