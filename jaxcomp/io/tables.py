@@ -29,6 +29,7 @@ from jaxcomp.io.errors import naming_file
 from jaxcomp.io.som_pak import is_lrn, is_som_pak, read_lrn, read_som_pak
 from jaxcomp.io.totals import rows_of_data
 
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum)\b")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "blank": " ", "space": " "}
 
 
@@ -155,10 +156,11 @@ def typed_table(
     table = pd.DataFrame(columns)
     numbers = table.select_dtypes("number")
     values = numbers.to_numpy(float)
-    if cells.separator and len(kept := table.index[rows_of_data(values)]) < len(table):
-        note = f"left out the totals: row {listing(table.index.difference(kept))}"
-        shorter = replace(cells, frame=cells.frame.loc[kept], notes=[note, *cells.notes])
-        shorter.hollow = [place - (kept[0] > table.index[0]) for place in cells.hollow if place < len(kept)]
+    is_called_total = any(_TOTAL.match(cell) for cell in table.iloc[-1] if isinstance(cell, str))
+    if cells.separator and len(kept := rows_of_data(values, is_called_total)) < len(table):
+        note = f"left out the totals: row {listing(table.index.delete(kept))}"
+        shorter = replace(cells, frame=cells.frame.iloc[kept], notes=[note, *cells.notes])
+        shorter.hollow = [int(kept.searchsorted(place)) for place in cells.hollow if place <= kept[-1]]
         return typed_table(shorter, missing, decimal, text, verbatim)
     infinities = {
         name: f"row {numbers.index[row]}, column {name!r} has {numbers[name].iloc[row]}"

@@ -76,10 +76,16 @@ def test_totals_are_known_by_their_arithmetic(file, body):
     assert "totals" in table.attrs["notes"][0]
 
 
+@pytest.mark.parametrize("footer", ["", "Gesamt,31,310\n", "Source: survey,,\n"])
+def test_subtotals_are_left_out(file, footer):
+    groups = ROWS + "Nord,7,70\n" + "v,9,90\nOst,9,90\n" + "p,3,30\nq,5,50\nr,7,70\nWest,15,150\n"
+    assert read_table(file("name,a,b\n" + groups + footer)).name.tolist() == list("xyzvpqr")
+
+
 @given(st.integers(0, 2**32 - 1), st.sampled_from([2, 5, 50]), st.integers(1, 6))
 def test_ordinary_rows_are_not_taken_for_totals(tmp_path_factory, seed, levels, columns):
     rng, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "ordinary.csv"
-    pd.DataFrame(rng.integers(levels, size=(20, columns))).add_prefix("x").to_csv(path, index=False)
+    pd.DataFrame(rng.integers(-(seed % 2) * levels, levels, (20, columns))).add_prefix("x").to_csv(path, index=False)
     assert len(read_table(path)) == 20
 
 

@@ -169,6 +169,11 @@ def test_verbatim_cells_are_as_typed(read):
     assert table.to_dict("list") == {"land": ["NA", "DE", "FR"], "x": ["01,50", "2", "1"], "y": ["1"] * 3}
 
 
+def test_a_name_settles_a_single_sum_in_a_short_table(read):
+    assert read("land;x\nAT;1,5\nDE;2\nTotal;3,5\n").land.tolist() == ["AT", "DE"]
+    assert read("land;x\nAT;1,5\nDE;2\nFR;3,5\n").land.tolist() == ["AT", "DE", "FR"]
+
+
 def test_a_row_may_be_longer_than_any_cell(read):
     names = [f"{'n' * 1000}{number}" for number in range(140)]
     assert list(read(",".join(names) + "\n" + ",".join(["1"] * 140))) == names
