@@ -60,6 +60,22 @@ def test_a_wild_cell_does_not_flatten_a_figure(value):
     assert ax.get_xlim()[1] < 10 and ax.texts[0].get_text() == "1 far row not shown"
 
 
+@pytest.mark.parametrize(("model", "stream"), [(jc.BatchSOM(), True), (jc.SOM(order="sequential"), None)])
+def test_a_wild_row_is_left_out_of_a_stream_and_a_sequence(model, stream):
+    with pytest.warns(UserWarning, match="9999 in column 0"):
+        run = jc.fit(model, with_cell(9999), stream=stream)
+    assert np.abs(run.state.weights).max() < 4 and run.metrics["quantization_error"] < 0.4
+
+
+@pytest.mark.parametrize("model", [jc.HybridRBF(12), jc.GradientRBF(12)], ids=lambda model: type(model).__name__)
+def test_a_wild_target_does_not_ruin_a_regression(model):
+    targets = np.where(np.arange(400) == 17, 9999, SINC)
+    with pytest.warns(UserWarning, match="9999 in column 0 of the target"):
+        run = jc.fit(model, (LINE, targets))
+    assert np.std(run.predict(LINE) - SINC) < 0.07
+    assert jc.plot.fit_with_bases(run, LINE, targets).get_ylim()[1] < 2
+
+
 def test_a_wild_cell_does_not_set_its_columns_scale():
     scaling = Dataset(with_cell(9999), scale=True).table().encoding.x
     np.testing.assert_allclose(scaling.scale, [np.delete(ROWS[:, 0], 17).std(), ROWS[:, 1].std()])

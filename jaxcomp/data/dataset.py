@@ -107,7 +107,7 @@ def _encode(dataset: Dataset, center: bool, scale: bool, missing: bool, target: 
         )
     )
     if y is not None and target == "regression":
-        scaling = fit_scaling(y, center=True, scale=True, weight=weight, name="the target")
+        scaling = fit_scaling(y, center=True, scale=True, weight=weight, name="the target", robust=weight is None)
         if scaling.categories:
             raise ValueError(f"the target {scaling.categories[0][0]!r} holds text, and regression needs numbers")
         encoding = dataclasses.replace(encoding, y=scaling)

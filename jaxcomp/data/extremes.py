@@ -10,7 +10,7 @@ MOST_SLIPS = 10
 _SAMPLE_ROWS, _FEWEST_ROWS = 256, 20
 _WILD = 10  # Times the width of a column's middle 98%.
 _MOST_WILD = 0.01  # More of the rows than this are a population, and no slip.
-_CHUNK_ROWS = 4096
+_CHUNK_VALUES = 2**18
 _FEWEST_BITS = 10
 _GROUP = 4  # So many rows have to lie close together, which a few near twins do not.
 
@@ -54,15 +54,15 @@ def are_few(wild: np.ndarray) -> np.ndarray:
     return (wild.sum(0) > 0) & (wild.sum(0) <= max(1, _MOST_WILD * len(wild)))
 
 
-def wild_rows(x: np.ndarray) -> np.ndarray:
-    """The numbers of the rows that have a wild value, if they are few."""
-    bulk = bulk_of(sample_of(x))
-    largest = max(np.fmax.reduce(x, None), -np.fmin.reduce(x, None))
-    suspects = np.flatnonzero(np.minimum(-bulk.low, bulk.high) < largest)
-    wild = np.zeros(len(x), bool)
-    for rows in range(0, len(x) if suspects.size else 0, _CHUNK_ROWS):
-        if (found := bulk.excludes(x[rows : rows + _CHUNK_ROWS, suspects], suspects)).any():
-            wild[rows : rows + _CHUNK_ROWS] = found.any(1)
+def wild_rows(x: Any) -> np.ndarray:
+    """The numbers of the rows that have a wild value, if they are few. A mapped file is read once."""
+    bulk, wild = bulk_of(sample_of(x)), np.zeros(len(x), bool)
+    for first in range(0, len(x), size := max(_CHUNK_VALUES // x.shape[1], 1)):
+        chunk = x[first : first + size]
+        largest = max(float(np.fmax.reduce(chunk, None)), -float(np.fmin.reduce(chunk, None)))
+        suspects = np.flatnonzero(np.minimum(-bulk.low, bulk.high) < largest)
+        if (found := bulk.excludes(chunk[:, suspects], suspects)).any():
+            wild[first : first + size] = found.any(1)
     return np.flatnonzero(wild & are_few(wild))
 
 

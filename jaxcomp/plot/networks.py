@@ -29,10 +29,11 @@ def fit_with_bases(run: Run, x: Any, y: Any, *, output: int = 0, ax: Axes | None
         raise ValueError(f"fit_with_bases draws one feature, and this network has {len(inputs.offset)}")
     ax = axes_or_new(ax, (6.4, 4.6))
     rows, targets = inputs.matrix(x)[:, 0], run.encoding.y.matrix(y)[:, output]
+    shown = shown_rows(np.column_stack([rows, targets]), ax)
+    rows, targets = rows[shown], targets[shown]
     line = np.linspace(rows.min(), rows.max(), 2 * _RESOLUTION)[:, None]
     curve = run.predict(line).reshape(len(line), -1)[:, output]
-    shown = thinned(len(rows))
-    ax.scatter(rows[shown], targets[shown], s=9, color="0.55", linewidths=0, label="rows")
+    ax.scatter(rows, targets, s=9, color="0.55", linewidths=0, label="rows")
     ax.plot(line, curve, color="C3", linewidth=2, label="network")
 
     low, high = min(targets.min(), curve.min()), max(targets.max(), curve.max())

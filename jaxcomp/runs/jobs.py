@@ -12,6 +12,7 @@ import numpy as np
 from jaxcomp.core.model import MOST_STEPS, Model, Prepared
 from jaxcomp.core.pytree import is_array, suggestion
 from jaxcomp.data.dataset import Dataset
+from jaxcomp.data.encoding import Encoding
 from jaxcomp.fast import accelerated
 from jaxcomp.runs.folds import Folds
 from jaxcomp.runs.own_code import current_fingerprint, fingerprint, own_code
@@ -169,7 +170,9 @@ class Planner:
                 raise ValueError(f"the label {name!r} collides with a metric or column of the results; rename it")
         fingerprints = self._fingerprints_of(model) | self._of_metrics
         prepared = model.prepare(dataset)
-        if getattr(getattr(prepared.encoding, "x", None), "trimmed", False):
+        if isinstance(encoding := prepared.encoding, Encoding) and any(
+            s and s.trimmed for s in (encoding.x, encoding.y)
+        ):
             fingerprints["scaling"] = "trimmed"  # The first release's states are relative to another center.
         if prepared.stream and not hasattr(accelerated(prepared.model, prepared.stream), "reads_streams"):
             prepared = model.prepare(dataset.shared(Dataset.loaded))

@@ -16,6 +16,7 @@ from jaxcomp.data.dataset import Dataset
 from jaxcomp.data.stream import Stream
 from jaxcomp.models.maps.kohonen import KohonenMap
 from jaxcomp.models.maps.prototypes import PrototypeState
+from jaxcomp.models.maps.rows import weighted_for_streaming
 from jaxcomp.search.sums import sums_by_group
 
 _CHUNK_ROWS = 4096
@@ -64,6 +65,7 @@ class BatchSOM(KohonenMap):
         dataset = Dataset.of(data)
         if not dataset.streams:
             return super().prepare(dataset)
+        dataset = dataset.shared(weighted_for_streaming, self.centered)
         model = self.with_defaults(Rows(dataset.inputs_and_targets()[0]))
         prepared = KohonenMap.prepare(model, dataset.shared(Dataset.thin))
         return prepared._replace(stream=dataset.shared(Stream.open, prepared.encoding))

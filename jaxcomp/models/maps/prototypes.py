@@ -110,7 +110,11 @@ class PrototypeModel(Model):
 
     def row_at(self, key: PRNGKeyArray, rows: Rows, t: Array) -> Int[Array, ""]:
         """The index of the row that step `t` learns from."""
-        return random_row(key, t, rows) if self.order == "random" else t % len(rows.x)
+        if self.order == "random":
+            return random_row(key, t, rows)
+        row = t % len(rows.x)
+        # A wild row has no weight, and gives its turn to a random one.
+        return row if rows.weight is None else jnp.where(get(rows.weight, row) > 0, row, random_row(key, t, rows))
 
     def draw(self, key: PRNGKeyArray, data: Any, t: Array) -> Any:
         rows = as_rows(data)
